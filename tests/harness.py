@@ -32,9 +32,10 @@ DEFAULTS = {
     "review": "echo VERDICT: PASS",
 }
 AGENT = """
-cd=$(dirname "$0"); name=$LOOP_ISSUE-$LOOP_STEP-$LOOP_ROUND
+cd=${0%/*}; name=$LOOP_ISSUE-$LOOP_STEP-$LOOP_ROUND
 cat > "$cd/prompt-$name"; echo "$name" >> "$cd/calls"
-CALL=$(grep -c "^$name$" "$cd/calls"); STAGE=$cd
+STAGE=$cd; CALL=1; echo >> "$cd/count-$name"
+{ read -r _; while read -r _; do CALL=$((CALL + 1)); done; } < "$cd/count-$name"
 hold() { touch "$cd/holding-$1"; until [ -e "$cd/release-$1" ]; do sleep 0.02; done; }
 for script in "$name" "$LOOP_ISSUE-$LOOP_STEP" "$LOOP_STEP"; do
   if [ -e "$cd/$script.sh" ]; then . "$cd/$script.sh"; exit; fi

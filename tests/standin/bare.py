@@ -1,8 +1,9 @@
-"""The bare repo behind the stand-in."""
+"""The bare repo behind the stand-in. It starts git sparingly, as it shares the cores with the loop under test."""
 
 import os
 import subprocess
 import tempfile
+from functools import cached_property
 
 _PROTECTION = """#!/bin/sh
 while read -r old new ref; do
@@ -24,14 +25,21 @@ class Bare:
         self.path = path
         path.mkdir(parents=True)
         self.git("init", "--quiet", "--bare", "--initial-branch=main", "--template=")
-        self.git("config", "receive.autogc", "false")
-        self.git("config", "transfer.hideRefs", "refs/forks")
+        with (path / "config").open("a") as config:
+            config.write("[receive]\nautogc = false\n[transfer]\nhideRefs = refs/forks\n")
 
     def git(self, *args, stdin="", **variables):
         return self._run(args, stdin.encode(), variables, check=True).decode().removesuffix("\n")
 
     def tip(self, branch):
-        return self._run(["rev-parse", "--verify", "--quiet", ref_of(branch)]).decode().strip() or None
+        loose = self.path / ref_of(branch)  # nothing here packs refs
+        return loose.read_text().strip() if loose.is_file() else None
+
+    def point(self, ref, commit):
+        (self.path / ref).parent.mkdir(parents=True, exist_ok=True)
+        draft = self.path / f"{ref}.lock"
+        draft.write_text(f"{commit}\n")
+        draft.replace(self.path / ref)
 
     def commit(self, branch, files, message, start):
         parent = self.tip(branch) or self.tip(start)
@@ -63,28 +71,25 @@ class Bare:
         hook.write_text(_PROTECTION % pattern if pattern else "#!/bin/sh\n")
         hook.chmod(0o755)
 
-    def serve(self, method, path, query, headers, body, user):
-        """One request through `git http-backend`: status, headers and body."""
-        variables = {
-            "GIT_PROJECT_ROOT": str(self.path.parent),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "PATH_INFO": f"/{self.path.name}{path}",
-            "REQUEST_METHOD": method,
-            "QUERY_STRING": query,
-            "REMOTE_USER": user,
-            "CONTENT_TYPE": headers.get("Content-Type", ""),
-            "CONTENT_LENGTH": str(len(body)),
-            "HTTP_CONTENT_ENCODING": headers.get("Content-Encoding", ""),
-            "GIT_PROTOCOL": headers.get("Git-Protocol", ""),
-        }
-        head, _, content = self._run(["http-backend"], body, variables).partition(b"\r\n\r\n")
-        reply = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        reply.pop("Content-Length", None)
-        return int(reply.pop("Status", "200")[:3]), reply, content
+    def serve(self, service, protocol, body=None):
+        """Git's smart HTTP: the reply to `body` or, without one, the advertisement."""
+        if body is not None:
+            return self._run([service, "--stateless-rpc", "."], body, {"GIT_PROTOCOL": protocol})
+        if (service, protocol) == ("upload-pack", "version=2"):
+            return self._capabilities
+        opening = f"# service=git-{service}\n"
+        return f"{len(opening) + 4:04x}{opening}0000".encode() + self._advertise(service, protocol)
+
+    @cached_property
+    def _capabilities(self):
+        return self._advertise("upload-pack", "version=2")
+
+    def _advertise(self, service, protocol):
+        return self._run([service, "--stateless-rpc", "--advertise-refs", "."], b"", {"GIT_PROTOCOL": protocol})
 
     def _advance(self, branch, tree, parents, message):
         commit = self.git("commit-tree", tree, *(word for parent in parents for word in ("-p", parent)), "-m", message)
-        self.git("update-ref", ref_of(branch), commit)
+        self.point(ref_of(branch), commit)
         return commit
 
     def _run(self, args, stdin=b"", variables=None, check=False):

@@ -1,8 +1,8 @@
 """GraphQL: the part of GitHub's schema that the loop uses, executed by graphql-core."""
 
-from functools import partial
+from functools import cache, partial
 
-from graphql import GraphQLError, build_schema, graphql_sync
+from graphql import GraphQLError, build_schema, execute_sync, parse, validate
 
 from tests.standin.records import Pull
 from tests.standin.shapes import page_of, stamp
@@ -45,11 +45,20 @@ _EVENTS = {"labeled": ("LABELED_EVENT", "LabeledEvent"), "renamed": ("RENAMED_TI
 
 def answer(hub, user, body):
     root = {"repository": partial(_repository, hub), "convertPullRequestToDraft": partial(_to_draft, hub, user)}
+    document, errors = _checked(body["query"])
+    if errors:
+        return {"errors": [error.formatted for error in errors]}
     with hub.lock:
-        reply = graphql_sync(SCHEMA, body["query"], root, variable_values=body.get("variables")).formatted
+        reply = execute_sync(SCHEMA, document, root, variable_values=body.get("variables")).formatted
     for error in reply.get("errors", []):
         error |= error.pop("extensions", {})  # GitHub puts `type` at the top
     return reply
+
+
+@cache
+def _checked(query):
+    document = parse(query)
+    return document, validate(SCHEMA, document)
 
 
 def _error(kind, message):

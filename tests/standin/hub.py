@@ -118,19 +118,16 @@ class GitHub:
         now = self.now()
         self.pulls[number] = Pull(self.repo, number, title, body, by, now, now, head=head, base=base, draft=draft)
         self.pulls[number].reviewers.update(reviewers)
-        self.follow_branches()
+        self.follow_branches(lambda pull: pull.number == number)
         return number
 
     @_locked
-    def follow_branches(self):
+    def follow_branches(self, affected=lambda pull: True):
         """What GitHub does after a push: open pull requests move, or close where a branch is gone."""
-        pulls = [pull for pull in self.pulls.values() if pull.state == "open"]
-        listing = self.git("for-each-ref", "--format=%(refname) %(objectname)") if pulls else ""
-        tips = dict(line.split() for line in listing.splitlines())
-        for pull in pulls:
-            head, base = tips.get(ref_of(pull.head)), tips.get(ref_of(pull.base))
+        for pull in [pull for pull in self.pulls.values() if pull.state == "open" and affected(pull)]:
+            head, base = self.tip(pull.head), self.tip(pull.base)
             if head and base and head != pull.head_sha:
-                self.git("update-ref", f"refs/pull/{pull.number}/head", head)
+                self.store.point(f"refs/pull/{pull.number}/head", head)
                 self.touch(pull.number).head_sha, pull.base_sha = head, base
             elif not (head and base) and pull.head_sha.strip("0"):
                 self.close(pull.number)

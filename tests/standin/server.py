@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import gzip
 import hashlib
 import json
 import re
@@ -13,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 from tests.standin import rest, rest_pulls  # noqa: F401 (it adds its routes to rest)
+from tests.standin.bare import ref_of
 from tests.standin.records import Refused, Request
 
 _BAD_GATEWAY = (502, {"Content-Type": "text/html"}, b"<html><h1>Bad Gateway</h1></html>")
@@ -159,15 +161,18 @@ class _Handler(BaseHTTPRequestHandler):
             return 400, text, b'Duplicate header: "Authorization"\n'
         if user is None:
             return 401, text | {"WWW-Authenticate": 'Basic realm="GitHub"'}, b"Invalid username or token.\n"
-        match = re.fullmatch(rf"/{re.escape(self.hub.repo)}(?:\.git)?(/.*)", request.path, re.IGNORECASE)
-        if not match:
+        match = re.fullmatch(rf"/{re.escape(self.hub.repo)}(?:\.git)?/(info/refs|git-.*)", request.path, re.IGNORECASE)
+        service = match and request.query.get("service", match[1]).removeprefix("git-")
+        if service not in ("upload-pack", "receive-pack"):
             return 404, text, b"Repository not found.\n"
-        if "git-receive-pack" in self.path and not user.writes:
+        if service == "receive-pack" and not user.writes:
             return 403, text, f"Permission to {self.hub.repo}.git denied to {user.login}.\n".encode()
-        reply = self.hub.store.serve(self.command, match[1], urlsplit(self.path).query, self.headers, data, user.login)
+        body = gzip.decompress(data) if self.headers.get("Content-Encoding") == "gzip" else data
+        kind, body = ("advertisement", None) if self.command == "GET" else ("result", body)
+        reply = self.hub.store.serve(service, self.headers.get("Git-Protocol", ""), body)
         if request.write:
-            self.hub.follow_branches()
-        return reply
+            self.hub.follow_branches(lambda pull: any(ref_of(name).encode() in body for name in (pull.head, pull.base)))
+        return 200, {"Content-Type": f"application/x-git-{service}-{kind}"}, reply
 
     def _user(self):
         scheme, _, token = self.headers.get("Authorization", "").partition(" ")

@@ -1,6 +1,7 @@
 """Reads the files that people write, and those that ship with the loop."""
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,7 @@ def read_json_object(path: Path) -> dict[str, Any]:
     return value
 
 
+@cache
 def shipped(relative: str) -> Path:
     """A file from the top of this repo, which a wheel carries inside the package."""
     package = Path(__file__).parents[1]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from markdown_it import MarkdownIt
+from factory.text.structure import blocks
 
 _EMPHASIS = str.maketrans("", "", "*_`")
 _JUDGEMENT = re.compile(
@@ -63,7 +63,7 @@ def read_review(text: str) -> Review:
 
 
 def sections(markdown: str) -> list[Section]:
-    lines, tokens = markdown.split("\n"), MarkdownIt().parse(markdown)
+    lines, tokens = markdown.split("\n"), blocks(markdown)
     headings = [
         (token.map, tokens[index + 1].content)
         for index, token in enumerate(tokens)

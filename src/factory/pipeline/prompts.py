@@ -45,8 +45,8 @@ def review(task: Task) -> str:
     return _prompt(
         task,
         "review",
-        stat=change.stat,
         diff=attach(change.patch(), _LONGEST_DIFF, task.checkout.notes / "change.diff", "diff"),
+        stat=change.stat,
         test_output=_test_output(task),
         cautions=cautions_for(task, change),
     )

@@ -60,6 +60,8 @@ def _existing(paths: Iterable[str | Path]) -> list[Path]:
 
 def _leads_out(path: Path, writable: list[Path]) -> bool:
     """A link in a writable folder may be an earlier child's work, so it must not open what it points at."""
+    if os.path.realpath(path) == str(path):
+        return False
     inside = [any(map(Path(os.path.realpath(step)).is_relative_to, writable)) for step in (path, *path.parents)]
     return any(inside) and not inside[0]
 
@@ -79,7 +81,7 @@ def _credentials() -> Iterator[str]:
         (variables.get("TMUX_TMPDIR"), f"tmux-{os.getuid()}"),
         ("/", f"{_ON_MACHINE} /tmp/tmux-{os.getuid()}"),
     ):
-        if folder:
+        if folder and os.access(folder, os.F_OK):
             yield from (f"{folder}/{name}" for name in names.split())
     for name in _NAMED_BY.split():
         yield from filter(None, variables.get(name, "").split(os.pathsep))

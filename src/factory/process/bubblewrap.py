@@ -38,14 +38,14 @@ def _private_tmp(rules: Rules, empty_file: Path) -> list[str | Path]:
     would fail whenever one vanished; only entries with a rule inside get one, so that their paths stay real."""
     view = _TMP / f".real-{secrets.token_hex(4)}"
     words: list[str | Path] = ["--tmpfs", _TMP, "--ro-bind", _TMP, view]
-    ruled = {path.parts[2] for path in rules if _TMP in path.parents}
+    ruled = {path.parts[2] for path in rules if path.parts[:2] == _TMP.parts and path != _TMP}
     for name in ruled:
         words += _cover(_TMP / name, view / name, empty_file)
         if _TMP / name not in rules:
             words += ["--ro-bind", _TMP / name, _TMP / name]
     for name in _sockets_then_newest():
         if name not in ruled:
-            words += ["--symlink", f"{view.name}/{name}", _TMP / name]
+            words += ["--symlink", f"{view.name}/{name}", f"{_TMP}/{name}"]
     return words
 
 

@@ -33,12 +33,12 @@ def prepare_caches(folder: Path, checkout: Path) -> dict[str, str]:
         (folder / _FOLDERS["XDG_CACHE_HOME"]).mkdir(parents=True)  # programs take this one for granted
     for variable, (default, names) in _SETTINGS.items():
         users, ours = Path(os.environ.get(variable) or default).expanduser(), folder / _FOLDERS[variable]
-        for name in names:
+        for name in names if os.access(users, os.F_OK) else ():
             with suppress(OSError):  # linked already, or a child put something in the way
                 if (users / name).exists() and not ours.is_symlink():
                     ours.mkdir(exist_ok=True)
                     (ours / name).symlink_to(users / name)
-    variables = {variable: str(folder / name) for variable, name in _FOLDERS.items()}
+    variables = {variable: f"{folder}/{name}" for variable, name in _FOLDERS.items()}
     if (checkout / "pnpm-lock.yaml").exists():  # older pnpm reads only this name, and npm warns about it
         variables["npm_config_store_dir"] = variables["pnpm_config_store_dir"]
     return variables | {"UV_LINK_MODE": "copy"}  # no hard link crosses from the cache's mount to the checkout's

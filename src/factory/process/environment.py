@@ -38,8 +38,7 @@ def environment(config: Config, child: Child, caches: dict[str, str]) -> dict[st
     named = {name: inherited[name] for name in config.settings.pass_env if name in inherited}
     passed = _allowed(inherited, [*_PASSED.split(), *child.sign_in], [*_WITHHELD.split(), *caches]) | caches | named
     unwanted = _unwanted_environments(config)
-    folders = passed.get("PATH", os.defpath).split(os.pathsep)
-    passed["PATH"] = os.pathsep.join(f for f in folders if realpath(Path(f).parent) not in unwanted) or os.defpath
+    passed["PATH"] = _search_path(passed.get("PATH", os.defpath), unwanted)
     if "VIRTUAL_ENV" in passed and realpath(passed["VIRTUAL_ENV"]) in unwanted:
         del passed["VIRTUAL_ENV"]
     passed |= child.variables
@@ -64,11 +63,17 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, patterns)), re.IGNORECASE)
 
 
-def _unwanted_environments(config: Config) -> set[str]:
+@cache
+def _search_path(inherited: str, unwanted: frozenset[str]) -> str:
+    folders = inherited.split(os.pathsep)
+    return os.pathsep.join(f for f in folders if realpath(Path(f).parent) not in unwanted) or os.defpath
+
+
+def _unwanted_environments(config: Config) -> frozenset[str]:
     """Virtual environments whose editable installs would run the clone's code in place of the checkout's."""
     folders: list[str | Path] = [config.place.root / ".venv", config.place.clone / ".venv"]
     if sys.prefix != sys.base_prefix:
         folders.append(sys.prefix)
     if (active := os.environ.get("VIRTUAL_ENV")) and "VIRTUAL_ENV" not in config.settings.pass_env:
         folders.append(active)
-    return {realpath(folder) for folder in folders}
+    return frozenset(map(realpath, set(folders)))

@@ -42,7 +42,14 @@ def _parent() -> Path:
 
 
 def _remove(marker: Path) -> None:
-    folder = marker.with_suffix("")
+    try:
+        marker.with_suffix("").rmdir()
+    except OSError:
+        _remove_with_contents(marker.with_suffix(""))
+    marker.unlink(missing_ok=True)
+
+
+def _remove_with_contents(folder: Path) -> None:
     with suppress(OSError):
         folder.chmod(0o700)
         for parent, names, _ in os.walk(folder):  # test runs leave read-only folders behind
@@ -50,4 +57,3 @@ def _remove(marker: Path) -> None:
                 if not path.is_symlink():
                     path.chmod(0o700)
     shutil.rmtree(folder, ignore_errors=True)
-    marker.unlink(missing_ok=True)

@@ -38,9 +38,11 @@ def in_session(session: int) -> set[psutil.Process]:
     """Far quicker than `find`."""
     found = set()
     for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
+        try:
             if os.getsid(pid) == session:
                 found.add(psutil.Process(pid))
+        except (psutil.Error, OSError):
+            continue
     return set(filter(_alive, found))
 
 

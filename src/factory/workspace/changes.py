@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
 
 from factory.workspace.git import Git
 
 _ABSENT, _LINK, _SUBMODULE = "000000", "120000", "160000"
+_STAT = ("--stat=100", "--stat-count=40", "--stat-graph-width=12", "--find-renames")
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 
 
@@ -31,19 +31,15 @@ class File:
         return _SUBMODULE in (self.old_mode, self.new_mode)
 
 
-@dataclass(frozen=True)
 class Change:
     """A rename is a deletion and an addition, so that both of its names are judged."""
 
-    git: Git
-    old: str
-    new: str
-
-    @cached_property
-    def files(self) -> list[File]:
-        fields = self.git.paths("diff-tree", "-r", "--no-renames", self.old, self.new)
+    def __init__(self, git: Git, old: str, new: str) -> None:
+        # Nothing here is a cached_property: before Python 3.12, that makes every worker wait for one's git.
+        self.old, self.new, self._git, self._stat = old, new, git, ""
+        fields = git.paths("diff-tree", "-r", "--no-renames", old, new)
         rows = zip((line[1:].split() for line in fields[::2]), fields[1::2], strict=True)
-        return [File(path, old_mode, new_mode, new_id) for (old_mode, new_mode, _, new_id, _), path in rows]
+        self.files = [File(path, old_mode, new_mode, new_id) for (old_mode, new_mode, _, new_id, _), path in rows]
 
     @property
     def paths(self) -> list[str]:
@@ -52,7 +48,7 @@ class Change:
     @property
     def links(self) -> dict[str, str]:
         links = (file.path for file in self.files if file.new_mode == _LINK)
-        return {path: self.git("cat-file", "blob", f"{self.new}:{path}") for path in links}
+        return {path: self._git("cat-file", "blob", f"{self.new}:{path}") for path in links}
 
     @property
     def added_lines(self) -> dict[str, list[tuple[int, str]]]:
@@ -73,14 +69,17 @@ class Change:
         return dict(added)
 
     def patch(self) -> str:
-        return self._diff("--patch", "--find-renames")
+        self._stat, _, patch = self._diff("--patch", *_STAT).partition("\n\n")
+        return patch
 
-    @cached_property
+    @property
     def stat(self) -> str:
-        return self._diff("--stat=100", "--stat-count=40", "--stat-graph-width=12", "--find-renames")
+        """Free after `patch`."""
+        self._stat = self._stat or self._diff(*_STAT)
+        return self._stat
 
     def _diff(self, *options: str) -> str:
-        return self.git.using({"core.quotePath": "false"})("diff-tree", "-r", *options, self.old, self.new)
+        return self._git.using({"core.quotePath": "false"})("diff-tree", "-r", *options, self.old, self.new)
 
 
 def _retyped(file: File) -> bool:

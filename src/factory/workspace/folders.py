@@ -7,8 +7,11 @@ from pathlib import Path
 
 
 def remove_folder(folder: Path) -> None:
-    if folder.is_symlink() or (folder.exists() and not folder.is_dir()):  # rmtree would wait for ever on a pipe
+    if not os.path.lexists(folder):
+        return
+    if not stat.S_ISDIR(folder.lstat().st_mode):  # rmtree would wait for ever on a pipe
         folder.unlink()
+        return
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():  # tools such as Go leave read-only folders
         folder.chmod(stat.S_IRWXU)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +36,13 @@ class Git:
 
     def __call__(self, *args: str, stdin: str | None = None, timeout: float | None = None) -> str:
         """Its output, without the last newline."""
-        started: Any = git.Git(self.cwd).execute(
+        for name in _INHERITED:  # GitPython hands all of os.environ to git, and has no way to leave a variable out
+            os.environ.pop(name, None)
+        started: Any = self._runner.execute(
             ["git", *args],
             as_process=True,
             istream=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
-            env=self._environment(),
+            env=self._environment,
             start_new_session=sys.platform != "win32",  # no terminal to prompt on, and no Ctrl-C meant for the loop
         )
         try:
@@ -62,9 +65,12 @@ class Git:
     def paths(self, command: str, *args: str) -> list[str]:
         return self(command, "-z", *args).split("\0")[:-1]
 
+    @cached_property
+    def _runner(self) -> git.Git:
+        return git.Git(self.cwd)
+
+    @cached_property
     def _environment(self) -> dict[str, str]:
-        for name in _INHERITED:  # GitPython hands all of os.environ to git, and has no way to leave a variable out
-            os.environ.pop(name, None)
         # Settings travel in variables, after any that the user set, so that a token is in no argument or file.
         first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         settings = {**_ALWAYS, **self.config}
