@@ -132,8 +132,8 @@ class Pool:
 
     def _work(self, job: Job, worker: Worker, start: float) -> None:
         try:
-            while time.monotonic() < start and not worker.stop:
-                time.sleep(TICK / 10)
+            while (left := start - time.monotonic()) > 0 and not worker.stop:
+                time.sleep(min(left, TICK))
             job.run(worker)
         except Exception as error:
             self._events.emit("ERROR", f"{job.key} ended unexpectedly: {error!r}")

@@ -4,6 +4,7 @@ import gzip
 import json
 import shutil
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,8 +37,10 @@ class Event:
 class Events:
     def __init__(self, place: Place) -> None:
         self.listeners: list[Callable[[Event], None]] = []
+        self.before_lines: Callable[[], None] = lambda: None  # whoever sees a line finds this done
         self._place = place
-        self._lock, self._history_lock = threading.RLock(), _history_lock(place)
+        self._lock, self._writing, self._history_lock = threading.RLock(), threading.Lock(), _history_lock(place)
+        self._unwritten: deque[Event] = deque()
         self._said: dict[str, str] = {}
 
     def emit(self, name: str, text: str, number: int | None = None, /, **facts: Any) -> None:
@@ -46,10 +49,13 @@ class Events:
         facts = {key: one_line(value) if isinstance(value, str) else value for key, value in facts.items()}
         with self._lock:
             event = Event(name, text, now(), number, facts)
-            # Listeners go first, so that whoever sees a line in the log finds the status up to date.
-            for listener in [*self.listeners, *([self._write] if name else [])]:
+            for listener in self.listeners:
                 with suppress(OSError):
                     listener(event)
+            if name:
+                self._unwritten.append(event)
+        if name:
+            self._catch_up()
 
     def update(self, number: int | None = None, /, **facts: Any) -> None:
         """Changes the status, and logs nothing."""
@@ -57,7 +63,7 @@ class Events:
 
     def record(self, name: str, /, **facts: Any) -> None:
         """For the history alone, as from a command that is not the running loop."""
-        self._write(Event(name, "", now(), None, facts), log=False)
+        self._write([Event(name, "", now(), None, facts)], log=False)
 
     def warn(self, text: str) -> None:
         self.emit("WARN", text)
@@ -70,16 +76,26 @@ class Events:
                 self._said[topic] = text
             return news
 
-    def _write(self, event: Event, *, log: bool = True) -> None:
-        entry = {"version": VERSION, "event": event.name, "at": iso(event.at), "text": event.text}
-        entry |= {"number": event.number} if event.number is not None else {}
+    def _catch_up(self) -> None:
+        """One write serves all who waited for it, so that many workers do not queue for the disk one by one."""
+        with self._writing, suppress(OSError):
+            if events := [self._unwritten.popleft() for _ in range(len(self._unwritten))]:
+                self.before_lines()
+                self._write(events)
+
+    def _write(self, events: list[Event], *, log: bool = True) -> None:
         history = self._place.state / "history.jsonl"
         with self._history_lock:
             if log:
-                append_to_log(self._place.state / "loop.log", str(event))
-            append_line(history, json.dumps(event.facts | entry))
+                append_to_log(self._place.state / "loop.log", "\n".join(map(str, events)))
+            append_line(history, "\n".join(map(_entry, events)))
             if history.stat().st_size > _LARGEST_HISTORY:
                 _archive(history)
+
+
+def _entry(event: Event) -> str:
+    entry = {"version": VERSION, "event": event.name, "at": iso(event.at), "text": event.text}
+    return json.dumps(event.facts | entry | ({} if event.number is None else {"number": event.number}))
 
 
 def read_whole_history(place: Place, since: datetime | None = None) -> Iterator[dict[str, Any]]:

@@ -52,23 +52,32 @@ class StatusWriter:
     def __init__(self, place: Place, events: Events, gather_seconds: float = 0.1) -> None:
         self._path = place.state / "status.json"
         self._status = load_or_set_aside(self._path, _carried_over, events.warn) or _blank()
-        self._lock = threading.Lock()
+        self._lock, self._writing = threading.Lock(), threading.Lock()
         self._is_stale, self._gather_seconds = False, gather_seconds
+        self._timer_is_set = False
+        events.before_lines = self._write
 
     def __call__(self, event: Event) -> None:
         with self._lock:
-            turns_stale = self._apply(event) and not self._is_stale
-            self._is_stale |= turns_stale
-        if event.name or not self._gather_seconds:
+            self._is_stale |= self._apply(event)
+            sets_timer = self._is_stale and not (event.name or self._timer_is_set)
+            self._timer_is_set |= sets_timer
+        if not self._gather_seconds:
             self._write()
-        elif turns_stale:
-            threading.Timer(self._gather_seconds, self._write).start()
+        elif sets_timer:
+            threading.Timer(self._gather_seconds, self._write_gathered).start()
+
+    def _write_gathered(self) -> None:
+        with self._lock:
+            self._timer_is_set = False
+        self._write()
 
     def _write(self) -> None:
-        with self._lock, suppress(OSError):
-            is_stale, self._is_stale = self._is_stale, False
+        with self._writing, suppress(OSError):
+            with self._lock:  # a shallow copy will do, as tables and rows are replaced and never changed
+                status, is_stale, self._is_stale = dict(self._status), self._is_stale, False
             if is_stale:
-                write_json(self._path, self._status)
+                write_json(self._path, status)
 
     def _apply(self, event: Event) -> bool:
         if event.number is None:

@@ -36,8 +36,6 @@ class Git:
 
     def __call__(self, *args: str, stdin: str | None = None, timeout: float | None = None) -> str:
         """Its output, without the last newline."""
-        for name in _INHERITED:  # GitPython hands all of os.environ to git, and has no way to leave a variable out
-            os.environ.pop(name, None)
         started: Any = self._runner.execute(
             ["git", *args],
             as_process=True,
@@ -71,6 +69,8 @@ class Git:
 
     @cached_property
     def _environment(self) -> dict[str, str]:
+        for name in _INHERITED:  # GitPython hands all of os.environ to git, and has no way to leave a variable out
+            os.environ.pop(name, None)
         # Settings travel in variables, after any that the user set, so that a token is in no argument or file.
         first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         settings = {**_ALWAYS, **self.config}
