@@ -1,12 +1,27 @@
-"""Importing this does once what each forked `loop` would do again: its imports, and compiling its templates."""
+"""Importing this does once what each forked `loop` would do again: imports, templates, patterns and the CLI's tree."""
+
+import gc
+from functools import cache
+
+import typer.main
 
 import factory.cli.fleeting
 import factory.cli.running
 import factory.trackers.github.tracker  # noqa: F401
+from factory.cli import app
+from factory.gates.denied import denied, denied_patterns
 from factory.gates.secrets import find_secrets
+from factory.process import environment
 from factory.text.templates import _templates
+from factory.tickets.parse import parse_ticket
 
 find_secrets({"a.py": [(1, "a = 1")]})
+denied(["a.py"], {}, denied_patterns([]))
+parse_ticket("A title", "## Acceptance Criteria\n\n- [ ] It works.\n\n## Risk\n\nLow", "")
+environment._any_of(*environment._PASSED.split())
 for package in ("factory.pipeline", "factory.reviews"):
     for name in _templates(package).list_templates(["md"]):
         _templates(package).get_template(name)
+typer.main.get_command = cache(typer.main.get_command)
+typer.main.get_command(app)
+gc.freeze()  # or each fork's collector would copy every page

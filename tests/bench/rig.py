@@ -38,7 +38,7 @@ def open_hub():
 @contextmanager
 def open_shop(issues=0, files=SAMPLE, **settings):
     with open_hub() as (folder, hub):
-        hub.store.fill(files)
+        hub.commit("main", files)
         shop = Shop(folder, hub)
         shop.times = Times(hub)
         shop.configure(**{"poll_seconds": 10} | settings)

@@ -32,7 +32,7 @@ def copy_of_checkout(folder):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.full_size)])
 def test_the_demo_runs_from_an_install(source, tmp_path):
     copy, venv, home = copy_of_checkout(tmp_path / "copy"), tmp_path / "venv", tmp_path / "home"
     pip = [sys.executable, "-m", "pip", "--disable-pip-version-check"]

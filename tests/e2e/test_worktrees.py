@@ -33,7 +33,7 @@ def test_only_the_agents_work_and_generated_code_are_committed(shop, hub):
 
 def test_a_large_checkout_serves_the_next_issue_with_nothing_of_the_last_in_it(shop, hub):
     files = {".gitignore": "*.cache\n"} | {f"lib/{n // 100}/{'long-name-' * 5}{n}": "x\n" for n in range(1000)}
-    hub.store.fill(files | {"lib/0/a": "a\n", "lib/1/b": "b\n"})
+    hub.commit("main", files | {"lib/0/a": "a\n", "lib/1/b": "b\n"})
     litter = "git init -q lib/0; mkfifo lib/pipe; mkdir lib/empty; touch x.cache; chmod 500 lib/2; chmod 400 lib/3/*"
     clean = 'test -z "$(find lib -name .git -o -name pipe -o -name empty -o ! -perm -200)" -a ! -e x.cache -a -w lib/2'
     note = 'stat -c %y lib/1/b >> "$STAGE/written"; git status --short >> "$STAGE/dirty"; cat lib/0/a >> "$STAGE/seen"'

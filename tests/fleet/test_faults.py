@@ -2,7 +2,8 @@
 
 import signal
 import socket
-from collections import Counter
+
+import pytest
 
 from tests.fleet.rig import Fleet, Temporal
 from tests.harness import BAD_BUILD, GOOD_BUILD, LOOP
@@ -112,22 +113,23 @@ def test_the_single_machine_loop_never_imports_temporal(shop):
     assert "factory.pipeline.work" in imports and "temporalio" not in imports
 
 
-def test_sixty_issues_end_in_sixty_pull_requests_while_a_worker_and_the_coordinator_are_killed(fleet):
+@pytest.mark.parametrize("issues", [15, pytest.param(60, marks=pytest.mark.full_size)])
+def test_each_issue_ends_in_one_pull_request_while_a_worker_and_the_coordinator_are_killed(fleet, issues):
     head, hub = fleet.machine("head", max_workers=6, poll_seconds=2), fleet.hub
     for name in ("alpha", "beta", "gamma"):
         fleet.machine(name, sandbox_agents=False, sandbox_commands=False)
     alpha, *others = (fleet.work(name, slots=2) for name in ("alpha", "beta", "gamma"))
-    for _ in range(60):
+    for _ in range(issues):
         head.add()
     loop = fleet.coordinate("--drain")
-    head.until(lambda: len(hub.pulls) >= 10 and alpha.events("PR"), 300)
+    head.until(lambda: len(hub.pulls) >= issues // 6 and alpha.events("PR"), 300)
     alpha.close()
-    head.until(lambda: len(hub.pulls) >= 25, 300)
+    head.until(lambda: len(hub.pulls) >= issues // 2, 300)
     loop.kill()
     loop.wait()
     assert fleet.coordinate("--drain").wait(600) == 0
 
-    assert Counter(pull.head for pull in hub.pulls.values()) == Counter(f"loop/issue-{n}" for n in range(1, 61))
+    assert sorted(pull.head for pull in hub.pulls.values()) == sorted(f"loop/issue-{n}" for n in hub.issues)
     assert not [n for n, issue in hub.issues.items() if issue.labels != {"enhancement"} or issue.comments]
     assert all(worker.events("PR") for worker in others) and fleet.saved == []
     assert {row["state"] for row in head.status["issues"]} == {"pr"}

@@ -33,7 +33,9 @@ def quick(polls):
     return [poll for poll in polls if not any("labels" in request.query for request in poll)]
 
 
-@pytest.mark.parametrize(("issues", "waiting"), [(10, 5), (5000, 500)])
+@pytest.mark.parametrize(
+    ("issues", "waiting"), [(10, 5), (330, 110), pytest.param(5000, 500, marks=pytest.mark.full_size)]
+)
 def test_requests_do_not_grow_with_the_number_of_issues(shop, hub, issues, waiting):
     hub.commit("main", SAMPLE)
     for _ in range(issues - waiting):

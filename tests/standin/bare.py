@@ -1,8 +1,8 @@
 """The bare repo behind the stand-in. It starts git sparingly, as it shares the cores with the loop under test."""
 
+import json
 import os
 import subprocess
-import tempfile
 from functools import cached_property
 
 _PROTECTION = """#!/bin/sh
@@ -18,6 +18,10 @@ done
 def ref_of(branch):
     """A fork's branch, `owner:name`, lies where no client sees it."""
     return "refs/forks/" + branch.replace(":", "/") if ":" in branch else f"refs/heads/{branch}"
+
+
+def _data(text):
+    return f"data {len(text.encode())}\n{text}"
 
 
 class Bare:
@@ -43,27 +47,24 @@ class Bare:
 
     def commit(self, branch, files, message, start):
         parent = self.tip(branch) or self.tip(start)
-        with tempfile.TemporaryDirectory() as folder:
-            index = {"GIT_INDEX_FILE": f"{folder}/index"}
-            self.git("read-tree", parent or "--empty", **index)
-            for name, text in files.items():
-                entry = f"0 {'0' * 40}"
-                if text is not None:
-                    entry = "100644 " + self.git("hash-object", "-w", "--stdin", stdin=text)
-                self.git("update-index", "--index-info", stdin=f"{entry}\t{name}\n", **index)
-            return self._advance(branch, self.git("write-tree", **index), [parent] if parent else [], message)
-
-    def fill(self, files):
-        """Many files at once, as a commit on main."""
-        parent = f"from {tip}\n" if (tip := self.tip("main")) else ""
-        head = f"commit refs/heads/main\ncommitter maintainer <maintainer@example.com> 0 +0000\ndata 0\n{parent}"
-        listed = (f"M 100644 inline {path}\ndata {len(text.encode())}\n{text}\n" for path, text in files.items())
-        self.git("fast-import", "--quiet", stdin=head + "".join(listed))
+        script = [
+            f"commit {ref_of(branch)}",
+            "committer maintainer <maintainer@example.com> now",
+            _data(f"{message}\n"),
+        ]
+        script += [f"from {parent}"] if parent else []
+        for name, text in files.items():
+            path = json.dumps(name, ensure_ascii=False)
+            script += [f"D {path}"] if text is None else [f"M 100644 inline {path}", _data(text)]
+        self.git("fast-import", "--quiet", "--date-format=now", stdin="\n".join([*script, ""]))
+        return self.tip(branch)
 
     def merge(self, head, base, message, squash):
         ours, theirs = self.tip(base), self.tip(head)
         tree = self.git("merge-tree", "--write-tree", ours, theirs)
-        return self._advance(base, tree, [ours] if squash else [ours, theirs], message)
+        commit = self.git("commit-tree", tree, "-p", ours, *([] if squash else ["-p", theirs]), "-m", message)
+        self.point(ref_of(base), commit)
+        return commit
 
     def protect(self, pattern):
         hook = self.path / "hooks" / "pre-receive"
@@ -86,11 +87,6 @@ class Bare:
 
     def _advertise(self, service, protocol):
         return self._run([service, "--stateless-rpc", "--advertise-refs", "."], b"", {"GIT_PROTOCOL": protocol})
-
-    def _advance(self, branch, tree, parents, message):
-        commit = self.git("commit-tree", tree, *(word for parent in parents for word in ("-p", parent)), "-m", message)
-        self.point(ref_of(branch), commit)
-        return commit
 
     def _run(self, args, stdin=b"", variables=None, check=False):
         env = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
