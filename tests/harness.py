@@ -36,7 +36,7 @@ cd=${0%/*}; name=$LOOP_ISSUE-$LOOP_STEP-$LOOP_ROUND
 cat > "$cd/prompt-$name"; echo "$name" >> "$cd/calls"
 STAGE=$cd; CALL=1; echo >> "$cd/count-$name"
 { read -r _; while read -r _; do CALL=$((CALL + 1)); done; } < "$cd/count-$name"
-hold() { touch "$cd/holding-$1"; until [ -e "$cd/release-$1" ]; do sleep 0.02; done; }
+hold() { touch "$cd/holding-$1"; until [ -e "$cd/release-$1" ]; do sleep 0.1; done; }
 for script in "$name" "$LOOP_ISSUE-$LOOP_STEP" "$LOOP_STEP"; do
   if [ -e "$cd/$script.sh" ]; then . "$cd/$script.sh"; exit; fi
 done
@@ -68,7 +68,7 @@ def wait_for(condition, what="", seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"never happened: {what() if callable(what) else what}"
-        time.sleep(0.02)
+        time.sleep(0.03)
     return value
 
 
@@ -98,7 +98,7 @@ class Shop:
             self.script(step, script)
         self.settings = {}
         self.configure(test_command="sh run-tests tests/test_*.sh", agent={"command": self.command})
-        self.configure(poll_seconds=0.1, github_write_seconds=0, sandbox_paths=[str(self.stage)])
+        self.configure(poll_seconds=0.3, github_write_seconds=0, sandbox_paths=[str(self.stage)])
 
     def configure(self, **settings):
         self.settings |= settings

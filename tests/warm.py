@@ -8,6 +8,8 @@ import typer.main
 import factory.cli.fleeting
 import factory.cli.running
 import factory.trackers.github.tracker  # noqa: F401
+import tests.chaos
+import tests.fleet.rig  # noqa: F401 (with pytest and the stand-in, which the module of any `prelude` needs)
 from factory.cli import app
 from factory.gates.denied import denied, denied_patterns
 from factory.gates.secrets import find_secrets

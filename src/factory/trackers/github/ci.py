@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
@@ -143,9 +144,14 @@ class HeadChecks:
         self.settled = False
         self.known = False  # false while a full look is owed
         self.gap = self.due = 0  # in polls
-        self._head, self._base = CommitChecks(api, head), CommitChecks(api, base)
-        self._awaited = self._head
+        self._api = api
+        self._awaited = self._head = CommitChecks(api, head)
         self._red_since: float | None = None
+
+    @cached_property
+    def _base(self) -> CommitChecks:
+        """Most heads never fail, and hundreds may be watched."""
+        return CommitChecks(self._api, self.commits[1])
 
     def glance(self, poll: int) -> None:
         self.gap = self.gap * 2 or 1

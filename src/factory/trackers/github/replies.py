@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field
 
 from factory.model.issues import Issue
 
@@ -72,11 +72,7 @@ class Repository(BaseModel):
 class Branch(BaseModel):
     ref: str
     sha: str
-    repo: Repository | None = None
-
-    @property
-    def full_name(self) -> str:
-        return self.repo.full_name if self.repo else "a deleted fork"
+    full_name: str = Field("a deleted fork", validation_alias=AliasPath("repo", "full_name"))
 
 
 class PullRequest(Merge):
