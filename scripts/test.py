@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Lint, types, layers and tests. Arguments go to pytest; `--install` only installs what they need."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -29,7 +30,7 @@ def main() -> int:
         ["ruff", "format", "--check"],
         ["mypy"],
         ["lint-imports"],
-        ["pytest", "-q", "-n", "auto", "--dist", "loadgroup", *sys.argv[1:]],
+        ["pytest", "-q", "-n", str((os.cpu_count() or 1) + 1), "--dist", "loadgroup", *sys.argv[1:]],
     ]
     failed = [name for name, *args in checks if subprocess.call([PYTHON.with_name(name), *args], cwd=CHECKOUT)]
     if failed:

@@ -90,7 +90,7 @@ def life(folder, ending, kill_at):
         }
 
 
-@pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.parametrize("shard", [0, *(pytest.param(n, marks=pytest.mark.full_size) for n in range(1, SHARDS))])
 @pytest.mark.parametrize("ending", ["pr", "blocked"])
 def test_a_kill_at_any_moment_ends_as_an_undisturbed_run_does(tmp_path, ending, shard):
     effects, undisturbed = life(tmp_path / "undisturbed", ending, -1)

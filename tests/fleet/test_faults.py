@@ -1,11 +1,12 @@
 """A fleet whose workers, coordinator and server come and go."""
 
+import os
 import signal
 import socket
 
 import pytest
 
-from tests.fleet.rig import Fleet, Temporal
+from tests.fleet.rig import Fleet, Temporal, impatient
 from tests.harness import BAD_BUILD, GOOD_BUILD, LOOP
 
 
@@ -24,6 +25,32 @@ def test_when_a_worker_dies_another_goes_on_from_the_last_finished_step(fleet):
     assert "FAILED tests/test_1.sh" in beta.prompt("1-build-2")
     assert head.changed(1) == ["src/1", "src/first-round", "tests/test_1.sh"]
     assert "alpha fell silent" in head.log and fleet.saved == []
+
+
+def _die_after_the_last_step():
+    from factory.pipeline import work
+
+    advance = work.advance
+    work.advance = lambda task: (advance(task), os.kill(os.getpid(), signal.SIGKILL))
+
+
+def _tell_of_every_wait():
+    from factory.fleet import dispatch
+
+    impatient()
+    dispatch._QUIET_SECONDS = -1
+
+
+def test_a_worker_that_dies_after_its_last_step_has_still_delivered(fleet):
+    head, alpha = fleet.head, fleet.machine("alpha")
+    alpha.script("build", f"hold build; {GOOD_BUILD}")
+    fleet.work("alpha", prelude=_die_after_the_last_step)
+    head.add()
+    loop = fleet.coordinate("--once", prelude=_tell_of_every_wait)
+    alpha.holding("build")
+    beta = fleet.work("beta")
+    alpha.release("build")
+    assert (loop.wait(90), head.row(1)["state"], beta.calls, fleet.saved) == (0, "pr", [], [])
 
 
 def test_a_worker_that_comes_back_late_delivers_nothing(fleet):

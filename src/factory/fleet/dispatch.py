@@ -114,7 +114,7 @@ class Dispatch(Work):
                         mirror.vacate(is_news=place > self.copied)
                 if inbox.empty():
                     steering = self._steer(handle, steering, mirror, worker)
-                if time.monotonic() > vacant_since + _QUIET_SECONDS:
+                if time.monotonic() > vacant_since + _QUIET_SECONDS and not mirror.outcome:
                     self._say_waiting(mirror)
             raise RuntimeError(f"its history cannot be read: {listening.exception()!r}")
         finally:
@@ -129,6 +129,8 @@ class Dispatch(Work):
             self._write_slip()
 
     def _ended(self, ending: str, mirror: Mirror, worker: Worker) -> Ending:
+        if mirror.outcome:
+            return mirror.outcome
         if ending == LOST:
             self.plant.events.emit(
                 "WARN", "its workflow was lost or terminated, so it is handed out again", self.number

@@ -8,7 +8,7 @@ from typing import Any
 from factory.fleet.entries import ENTRIES, Finished, RedBase, Said, replay
 from factory.fleet.messages import Note
 from factory.model.errors import Rejected
-from factory.pipeline.decide import is_closing
+from factory.pipeline.decide import Do, Outcome, decide, is_closing
 from factory.pipeline.handover import forget_saved
 from factory.pipeline.pull_watch import start_following
 from factory.pipeline.run import Step
@@ -32,6 +32,12 @@ class Mirror:
     def is_closing(self) -> bool:
         run = self._task.journal.unfinished
         return bool(run and is_closing(run))
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """Of a run that ended in this turn. Its worker may still die before it has said so to the workflow."""
+        ended = decide(self._task.run) if self.state in ("pr", "blocked") and self._task.journal.runs else None
+        return None if isinstance(ended, Do) else ended
 
     def copy(self, note: Note, *, is_news: bool) -> None:
         """What is no news was logged and counted before a restart, and only puts the status right."""
