@@ -26,7 +26,7 @@ class Mirror:
         self.was_taken = False
         self.agent_runs = 0
         self.state = ""  # of its row in the status, where this turn has set one
-        self._task, self._events = task, task.plant.events
+        self._task, self._events, self._saw_a_step = task, task.plant.events, False
 
     @property
     def is_closing(self) -> bool:
@@ -36,7 +36,7 @@ class Mirror:
     @property
     def outcome(self) -> Outcome | None:
         """Of a run that ended in this turn. Its worker may still die before it has said so to the workflow."""
-        ended = decide(self._task.run) if self.state in ("pr", "blocked") and self._task.journal.runs else None
+        ended = decide(self._task.run) if self._saw_a_step else None
         return None if isinstance(ended, Do) else ended
 
     def copy(self, note: Note, *, is_news: bool) -> None:
@@ -48,6 +48,7 @@ class Mirror:
             elif isinstance(entry, RedBase):
                 task.plant.base.is_green(entry.commit, partial(Trial, "fail", entry.output), again=True)
             elif isinstance(entry, Finished):
+                self._saw_a_step = bool(task.journal.runs) and task.run.id == entry.run
                 replay(replace(entry, record=replace(entry.record, worker=task.worker.number)), task.journal)
                 if entry.record.step in _FILES and entry.record.text:
                     task.save(_FILES[entry.record.step], entry.record.text)
