@@ -33,7 +33,7 @@ def work(clone, api, token, repo, numbers, agent, test_command):
         tree, trial, branch = f"{clone}-tree", f"{clone}-trial", f"loop/issue-{number}"
         variables = {"owner": owner, "name": name, "number": number}
         call("POST", api.replace("/v3", "/graphql"), json={"query": QUERY, "variables": variables})
-        git(clone, "fetch", "origin", "main")
+        git(clone, "fetch", "--prune", "origin", "main", "+refs/heads/loop/*:refs/remotes/origin/loop/*")
         call("POST", f"{issues}/{number}/assignees", json={"assignees": ["operator"]})
         git(clone, "worktree", "add", "--detach", tree, "origin/main")
         ask(tree, "plan", number, "Plan it.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from factory.process.access import Access, Rules
 
 _TMP = Path("/tmp")
+_MADE_ANEW = (("tmp",), ("dev",), ("proc",))
 _MOST_LINKS = 1000  # keeps the start quick, and within bubblewrap's limit on arguments
 
 
@@ -21,12 +22,18 @@ def bubblewrap(rules: Rules, cwd: Path, empty_file: Path) -> list[str]:
     for path, access in rules.items():
         if access is Access.HIDDEN:
             words += _cover(path, path, empty_file)
-        else:
+        elif not _is_read_only_anyway(path, rules):
             words += ["--bind" if access is Access.WRITE else "--ro-bind", path, path]
     for path, access in rules.items():  # last, as bubblewrap makes mount points in these
         if access is Access.HIDDEN and path.is_dir() and path.parent != _TMP:
             words += ["--remount-ro", path]
     return [str(word) for word in (*words, "--chdir", cwd, "--")]
+
+
+def _is_read_only_anyway(path: Path, rules: Rules) -> bool:
+    """Each mount slows every start."""
+    around = (access for ruled, access in rules.items() if path.parts[: len(ruled.parts)] == ruled.parts)
+    return path.parts[1:2] not in _MADE_ANEW and all(access is Access.READ for access in around)
 
 
 def _cover(real: Path, at: Path, empty_file: Path) -> list[str | Path]:

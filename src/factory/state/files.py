@@ -4,6 +4,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, TypeVar
 
@@ -98,6 +99,7 @@ def read_json_lines(path: Path) -> Iterator[dict[str, Any]]:
 
 def append_to_log(path: Path, line: str) -> None:
     """A full log moves to `<name>.1`, replacing the one there."""
-    if path.exists() and path.stat().st_size > _LARGEST_LOG:
-        path.replace(path.with_name(f"{path.name}.1"))
+    with suppress(FileNotFoundError):
+        if path.stat().st_size > _LARGEST_LOG:
+            path.replace(path.with_name(f"{path.name}.1"))
     append_line(path, line)

@@ -49,7 +49,7 @@ class StatusWriter:
     The file is up to date by each line of the log. Changes between lines come in bursts, and are gathered.
     """
 
-    def __init__(self, place: Place, events: Events, gather_seconds: float = 0.1) -> None:
+    def __init__(self, place: Place, events: Events, gather_seconds: float = 0.2) -> None:
         self._path = place.state / "status.json"
         self._status = load_or_set_aside(self._path, _carried_over, events.warn) or _blank()
         self._lock, self._writing = threading.Lock(), threading.Lock()

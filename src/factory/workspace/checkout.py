@@ -124,9 +124,10 @@ class Checkout:
             self._git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin="\0".join(changed))
         return self._git("write-tree")
 
-    def lend(self, commit: str) -> None:
+    def lend(self, commit: str, *, is_new: bool = False) -> None:
         """To a reader. Whatever it changes is thrown away by `take_back`, after a crash too."""
-        self._note_untracked("lent-with")
+        if not is_new:  # which holds nothing untracked but what set-up installed
+            self._note_untracked("lent-with")
         (self._meta / "lent-at").write_text(commit)
 
     def take_back(self) -> None:

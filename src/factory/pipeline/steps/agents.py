@@ -15,7 +15,8 @@ _LONGEST_TEXT = 24_000
 
 
 def plan(task: Task) -> Record:
-    task.worktree().lend(task.run.work)
+    is_new = not task.checkout.set_up_at
+    task.worktree().lend(task.run.work, is_new=is_new)
     task.say("PLAN", "planning")
     result = _ask(task, task.plant.crew.planner, "plan", prompts.plan(task), suspect=lambda _: True)
     if isinstance(result, Record):
