@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from tests.fleet.rig import Fleet, Temporal, impatient
+from tests.fleet.rig import Fleet, Temporal
 from tests.harness import BAD_BUILD, GOOD_BUILD, LOOP
 
 
@@ -34,22 +34,14 @@ def _die_after_the_last_step():
     work.advance = lambda task: (advance(task), os.kill(os.getpid(), signal.SIGKILL))
 
 
-def _tell_of_every_wait():
-    from factory.fleet import dispatch
-
-    impatient()
-    dispatch._QUIET_SECONDS = -1
-
-
 def test_a_worker_that_dies_after_its_last_step_has_still_delivered(fleet):
-    head, alpha = fleet.head, fleet.machine("alpha")
-    alpha.script("build", f"hold build; {GOOD_BUILD}")
+    head = fleet.head
     fleet.work("alpha", prelude=_die_after_the_last_step)
     head.add()
-    loop = fleet.coordinate("--once", prelude=_tell_of_every_wait)
-    alpha.holding("build")
+    loop = fleet.coordinate("--once")
+    head.until("WAITING #1 is done, but its workflow waits for a fleet worker")
+    assert head.row(1)["state"] == "pr"
     beta = fleet.work("beta")
-    alpha.release("build")
     assert (loop.wait(90), head.row(1)["state"], beta.calls, fleet.saved) == (0, "pr", [], [])
 
 

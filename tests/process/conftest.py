@@ -11,9 +11,10 @@ _HOME = Path.home()
 
 
 @pytest.fixture
-def bench(monkeypatch):
+def bench(monkeypatch, request):
     """Directly under /tmp: socket paths must be short, and another user must be able to get there."""
-    folder = Path(tempfile.mkdtemp(dir="/tmp" if os.access("/tmp", os.W_OK) else None)).resolve()
+    parent = getattr(request, "param", "/tmp")
+    folder = Path(tempfile.mkdtemp(dir=parent if os.access(parent, os.W_OK) else None)).resolve()
     for name, default in (("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")):
         monkeypatch.setenv(name, os.environ.get(name, str(_HOME / default)))
     for name in ("CARGO_HOME", "XDG_CONFIG_HOME"):

@@ -13,6 +13,9 @@ from factory.process.access import Access
 from factory.process.seatbelt import seatbelt
 from tests.process.bench import wait_until, write
 
+# /tmp takes other mounts than the folders in which real clones lie.
+inside_and_outside_tmp = pytest.mark.parametrize("bench", ["/tmp", "/var/tmp"], indirect=True)
+
 SECRET = "made-up-secret"
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs bubblewrap")
 
@@ -41,6 +44,7 @@ def connects(box, path):
             path.unlink()
 
 
+@inside_and_outside_tmp
 def test_only_the_checkout_and_the_caches_are_writable_and_the_rest_readable(box):
     own = box.config.home
     opened = [write(path, "text") for path in (box.cwd / "a", own / "caches/a")]
@@ -50,6 +54,7 @@ def test_only_the_checkout_and_the_caches_are_writable_and_the_rest_readable(box
     assert written(box, opened + closed) == opened
 
 
+@inside_and_outside_tmp
 def test_credentials_are_hidden_by_every_route(box, monkeypatch):
     in_home = ".ssh/id_ed25519 .aws/credentials .config/gh/hosts.yml .netrc .git-credentials .gnupg/key"
     in_home += " .docker/config.json .claude/.credentials.json .claude.json .codex/auth.json moved/cluster"
@@ -90,6 +95,7 @@ def test_root_keeps_no_capabilities(box):
     assert "CapEff:\t0000000000000000" in read(box, ["/proc/self/status"])
 
 
+@inside_and_outside_tmp
 def test_settings_stay_read_only_inside_an_opened_state_folder(box):
     state = box.home / ".claude"
     files = [write(state / name, "text") for name in ("session", "settings.json", "hooks/a")]
@@ -99,18 +105,21 @@ def test_settings_stay_read_only_inside_an_opened_state_folder(box):
     assert written(box, files, **opened) == files[:1]
 
 
+@inside_and_outside_tmp
 def test_one_file_of_a_hidden_folder_can_be_opened(box):
     files = [write(box.home / ".ssh/known_hosts", "hosts"), write(box.home / ".ssh/id_ed25519", SECRET)]
     output = read(box, files, readable=files[:1])
     assert "hosts" in output and SECRET not in output
 
 
+@inside_and_outside_tmp
 def test_a_link_left_in_a_writable_folder_opens_nothing(box):
     key, state = write(box.home / ".ssh/id_ed25519", SECRET), write(box.home / ".claude/session").parent
     (state / "skills").symlink_to(key.parent)
     assert SECRET not in read(box, [key], writable=[state], readable=[state / "skills"])
 
 
+@inside_and_outside_tmp
 def test_sandbox_paths_open_what_they_name_and_no_more(box):
     opened = [write(path) for path in (box.home / "a", box.home / ".aws/config", box.root / "data/a")]
     closed = [write(path) for path in (box.home / ".ssh/a", box.config.home / "store.git/a", box.root / "a")]

@@ -57,7 +57,10 @@ def answer(hub, user, body):
 
 @cache
 def _checked(query):
-    document = parse(query)
+    try:
+        document = parse(query)
+    except GraphQLError as error:
+        return None, [error]
     return document, validate(SCHEMA, document)
 
 

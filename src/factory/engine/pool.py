@@ -21,6 +21,7 @@ _TIMED = {"poll_seconds": 0.25, "max_workers": 3}
 _LAST_TRY = 2
 # Jobs that start together want the cores together, at every step. Spaced out, one works while another's agent waits.
 _RAMP_SECONDS = 0.4 / (os.cpu_count() or 1)
+_LONGEST_REST = 0.6  # of a freed worker, however many come free together
 _ERRANDS = 0  # their worker number
 
 
@@ -38,28 +39,28 @@ class Pool:
         self._wakefulness = Wakefulness()
         self._next_poll = self._next_start = 0.0
         self._faults = 0
-        self._polled = self._drains = False
+        self._polled = self._drains = self._freed = False
 
     def run(self, *, drain: bool) -> str:
         """Returns why it ended."""
-        offer, was_open, freed, self._drains = Offer(), False, False, drain
+        offer, was_open, self._drains = Offer(), False, drain
         try:
             while not (reason := self._brake.ending()):
                 fresh = self._poll_if_due()
                 self.has_looked.set()
                 in_hours = self._timed or self._brake.in_hours()
                 is_open = self._brake.lets_jobs_start() and in_hours
-                if self._polled and (fresh or freed or is_open != was_open):
+                if self._polled and (fresh or self._freed or is_open != was_open):
                     offer = self._fill(is_open)
                 was_open = is_open
                 idle = self._polled and not self._running and not (offer.more and in_hours)
                 if idle and drain and fresh and not self._faults:
                     return offer.idle_note if in_hours else "outside working hours"
-                if idle and drain and freed:
+                if idle and drain and self._freed:
                     self._next_poll = 0  # look once more before leaving
                 self._tell_idle(offer.idle_note, idle and in_hours)
                 self._wakefulness.hold(bool(self._running) or offer.more)
-                freed = self._wait()
+                self._freed = self._wait()
             self._wind_down()
             return reason
         finally:
@@ -127,6 +128,7 @@ class Pool:
         self._running[job.key] = number
         worker = Worker(number, job.key, self._brake, self._events, job.cancelled)
         start = max(self._next_start, time.monotonic())
+        start = min(start, time.monotonic() + _LONGEST_REST) if self._freed else start
         self._next_start = start if job.errand else start + _RAMP_SECONDS
         threading.Thread(target=self._work, args=(job, worker, start), name=job.key, daemon=True).start()
 

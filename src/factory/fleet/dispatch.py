@@ -114,7 +114,7 @@ class Dispatch(Work):
                         mirror.vacate(is_news=place > self.copied)
                 if inbox.empty():
                     steering = self._steer(handle, steering, mirror, worker)
-                if time.monotonic() > vacant_since + _QUIET_SECONDS and not mirror.outcome:
+                if time.monotonic() > vacant_since + _QUIET_SECONDS:
                     self._say_waiting(mirror)
             raise RuntimeError(f"its history cannot be read: {listening.exception()!r}")
         finally:

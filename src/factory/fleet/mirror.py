@@ -61,6 +61,9 @@ class Mirror:
         self.machine = ""
 
     def wait(self, note: str, **facts: Any) -> None:
+        if self.outcome:  # its row stays as it ended
+            self._task.say("WAITING", f"is done, but its workflow {note}")
+            return
         self.state = "working"
         facts |= {"state": "working", "step": None, "machine": None, "worker": self._task.worker.number}
         self._task.say("WAITING", note, note=note, **facts)
@@ -69,7 +72,8 @@ class Mirror:
         """Learns what the worker did on GitHub, without waiting for a list to show it."""
         task, tracker = self._task, self._task.plant.tracker
         if self.state == "working":
-            self._events.update(task.number, state="stopped", step=None, note="back in the queue")
+            state, note = (ending, "") if ending in ("pr", "blocked") else ("stopped", "back in the queue")
+            self._events.update(task.number, state=state, step=None, note=note)
         pull = task.run.pull if task.journal.runs else None
         if ending == "blocked" and task.journal.runs and task.run.latest(Step.HALT):
             note_lesson(task)

@@ -5,7 +5,7 @@ import json
 import shutil
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -40,7 +40,7 @@ class Events:
         self.before_lines: Callable[[], None] = lambda: None  # whoever sees a line finds this done
         self._place = place
         self._lock, self._writing, self._history_lock = threading.RLock(), threading.Lock(), _history_lock(place)
-        self._unwritten: deque[Event] = deque()
+        self._unwritten: deque[tuple[str, str]] = deque()  # for the log, and for the history
         self._said: dict[str, str] = {}
 
     def emit(self, name: str, text: str, number: int | None = None, /, **facts: Any) -> None:
@@ -53,7 +53,7 @@ class Events:
                 with suppress(OSError):
                     listener(event)
             if name:
-                self._unwritten.append(event)
+                self._unwritten.append((str(event), _entry(event)))
         if name:
             self._catch_up()
 
@@ -63,7 +63,7 @@ class Events:
 
     def record(self, name: str, /, **facts: Any) -> None:
         """For the history alone, as from a command that is not the running loop."""
-        self._write([Event(name, "", now(), None, facts)], log=False)
+        self._write([], [_entry(Event(name, "", now(), None, facts))])
 
     def warn(self, text: str) -> None:
         self.emit("WARN", text)
@@ -79,16 +79,16 @@ class Events:
     def _catch_up(self) -> None:
         """One write serves all who waited for it, so that many workers do not queue for the disk one by one."""
         with self._writing, suppress(OSError):
-            if events := [self._unwritten.popleft() for _ in range(len(self._unwritten))]:
+            if batch := [self._unwritten.popleft() for _ in range(len(self._unwritten))]:
                 self.before_lines()
-                self._write(events)
+                self._write(*zip(*batch, strict=True))
 
-    def _write(self, events: list[Event], *, log: bool = True) -> None:
+    def _write(self, lines: Sequence[str], entries: Sequence[str]) -> None:
         history = self._place.state / "history.jsonl"
         with self._history_lock:
-            if log:
-                append_to_log(self._place.state / "loop.log", "\n".join(map(str, events)))
-            append_line(history, "\n".join(map(_entry, events)))
+            if lines:
+                append_to_log(self._place.state / "loop.log", "\n".join(lines))
+            append_line(history, "\n".join(entries))
             if history.stat().st_size > _LARGEST_HISTORY:
                 _archive(history)
 

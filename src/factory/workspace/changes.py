@@ -36,14 +36,10 @@ class Change:
 
     def __init__(self, git: Git, old: str, new: str) -> None:
         # Nothing here is a cached_property: before Python 3.12, that makes every worker wait for one's git.
-        self.old, self.new, self._git, self._stat = old, new, git.using({"core.quotePath": "false"}), ""
-        self._files: list[File] = []
-
-    @property
-    def files(self) -> list[File]:
-        """Free after `added_lines`."""
-        self._files = self._files or _listed(self._diff("-z", "--no-renames"))
-        return self._files
+        self.old, self.new, self._git, self._stat = old, new, git, ""
+        fields = git.paths("diff-tree", "-r", "--no-renames", old, new)
+        rows = zip((line[1:].split() for line in fields[::2]), fields[1::2], strict=True)
+        self.files = [File(path, old_mode, new_mode, new_id) for (old_mode, new_mode, _, new_id, _), path in rows]
 
     @property
     def paths(self) -> list[str]:
@@ -57,11 +53,9 @@ class Change:
     @property
     def added_lines(self) -> dict[str, list[tuple[int, str]]]:
         """Binary files too: calling a file binary must not hide what is in it."""
-        both = self._diff("-z", "--raw", "--patch", "--no-renames", "--text", "--unified=0")
-        listing, _, patch = both.partition("\0\0")
-        self._files = _listed(listing)
+        patch = self._diff("--patch", "--no-renames", "--text", "--unified=0")
         # One section per file, in the same order, and two where a file became a link or the reverse.
-        sections = (f.path for f in self._files for _ in range(1 + (f.existed and f.exists and _retyped(f))))
+        sections = (f.path for f in self.files for _ in range(1 + (f.existed and f.exists and _retyped(f))))
         added: dict[str, list[tuple[int, str]]] = defaultdict(list)
         path, number = "", 0
         for line in patch.split("\n"):
@@ -85,13 +79,7 @@ class Change:
         return self._stat
 
     def _diff(self, *options: str) -> str:
-        return self._git("diff-tree", "-r", *options, self.old, self.new)
-
-
-def _listed(listing: str) -> list[File]:
-    fields = [field for field in listing.split("\0") if field]
-    rows = zip((line[1:].split() for line in fields[::2]), fields[1::2], strict=True)
-    return [File(path, old_mode, new_mode, new_id) for (old_mode, new_mode, _, new_id, _), path in rows]
+        return self._git.using({"core.quotePath": "false"})("diff-tree", "-r", *options, self.old, self.new)
 
 
 def _retyped(file: File) -> bool:
