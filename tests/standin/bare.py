@@ -32,8 +32,8 @@ class Bare:
         with (path / "config").open("a") as config:
             config.write("[receive]\nautogc = false\n[transfer]\nhideRefs = refs/forks\n")
 
-    def git(self, *args, stdin="", **variables):
-        return self._run(args, stdin.encode(), variables, check=True).decode().removesuffix("\n")
+    def git(self, *args, stdin=""):
+        return self._run(args, stdin.encode(), check=True).decode().removesuffix("\n")
 
     def tip(self, branch):
         loose = self.path / ref_of(branch)  # nothing here packs refs

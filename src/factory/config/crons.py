@@ -36,9 +36,12 @@ def mentions_crons(path: Path) -> bool:
 def crons_denied(place: Place, setting: str) -> list[str]:
     """The crons file as a denied path, while it holds crons or is too broken to tell."""
     path = crons_path(place, setting)
-    if not (mentions_crons(path) and (path := path.resolve()).is_relative_to(place.clone.resolve())):
+    if not mentions_crons(path):
+        return []
+    path, clone = path.resolve(), place.clone.resolve()
+    if not path.is_relative_to(clone):
         return []
     with suppress(Refusal):
         if not any(value for key, value in read_json_object(path).items() if key.strip().lower() == "crons"):
             return []
-    return ["/" + re.sub(r"([\[\]*?\\])", r"\\\1", path.relative_to(place.clone.resolve()).as_posix())]
+    return ["/" + re.sub(r"([\[\]*?\\])", r"\\\1", path.relative_to(clone).as_posix())]

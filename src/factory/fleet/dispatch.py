@@ -129,8 +129,8 @@ class Dispatch(Work):
             self._write_slip()
 
     def _ended(self, ending: str, mirror: Mirror, worker: Worker) -> Ending:
-        if mirror.outcome:
-            return mirror.outcome
+        if outcome := mirror.outcome:
+            return outcome
         if ending == LOST:
             self.plant.events.emit(
                 "WARN", "its workflow was lost or terminated, so it is handed out again", self.number

@@ -31,7 +31,7 @@ def bubblewrap(rules: Rules, cwd: Path, empty_file: Path) -> list[str]:
 
 
 def _is_read_only_anyway(path: Path, rules: Rules) -> bool:
-    """Each mount slows every start."""
+    """Where its own rule and all above it say READ, the root's mount will do. Each further one slows every start."""
     around = (access for ruled, access in rules.items() if path.parts[: len(ruled.parts)] == ruled.parts)
     return path.parts[1:2] not in _MADE_ANEW and all(access is Access.READ for access in around)
 

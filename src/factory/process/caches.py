@@ -33,7 +33,9 @@ def prepare_caches(folder: Path, checkout: Path) -> dict[str, str]:
         (folder / _FOLDERS["XDG_CACHE_HOME"]).mkdir(parents=True)  # programs take this one for granted
     for variable, (default, names) in _SETTINGS.items():
         users, ours = Path(os.environ.get(variable) or default).expanduser(), folder / _FOLDERS[variable]
-        for name in names if os.access(users, os.F_OK) else ():
+        if not os.access(users, os.F_OK):
+            continue
+        for name in names:
             with suppress(OSError):  # linked already, or a child put something in the way
                 if (users / name).exists() and not ours.is_symlink():
                     ours.mkdir(exist_ok=True)

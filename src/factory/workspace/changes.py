@@ -36,7 +36,8 @@ class Change:
 
     def __init__(self, git: Git, old: str, new: str) -> None:
         # Nothing here is a cached_property: before Python 3.12, that makes every worker wait for one's git.
-        self.old, self.new, self._git, self._stat = old, new, git, ""
+        self.old, self.new, self._stat = old, new, ""
+        self._git = git.using({"core.quotePath": "false"})
         fields = git.paths("diff-tree", "-r", "--no-renames", old, new)
         rows = zip((line[1:].split() for line in fields[::2]), fields[1::2], strict=True)
         self.files = [File(path, old_mode, new_mode, new_id) for (old_mode, new_mode, _, new_id, _), path in rows]
@@ -79,7 +80,7 @@ class Change:
         return self._stat
 
     def _diff(self, *options: str) -> str:
-        return self._git.using({"core.quotePath": "false"})("diff-tree", "-r", *options, self.old, self.new)
+        return self._git("diff-tree", "-r", *options, self.old, self.new)
 
 
 def _retyped(file: File) -> bool:
