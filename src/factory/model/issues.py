@@ -30,7 +30,7 @@ class Ref:
         return f"{self.repo}#{self.number}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Issue:
     number: int
     title: str

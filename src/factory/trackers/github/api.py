@@ -27,19 +27,16 @@ from factory.trackers.github.optional import OptionalReads
 T = TypeVar("T")
 TIMEOUT = 20  # seconds; GitHub itself gives a request up after 10
 PAGE = 100
-_KEPT_HEADERS = ("etag", "link", "x-oauth-scopes")  # replies to every open pull request stay in memory
+_NEXT_PAGE = re.compile(r'<([^>]+)>;\s*rel="next"')
 _adapter: Any = cache(TypeAdapter)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reply(Generic[T]):
     value: T
-    headers: Mapping[str, str]
-
-    @property
-    def next_page(self) -> str | None:
-        match = re.search(r'<([^>]+)>;\s*rel="next"', self.headers.get("link", ""))
-        return match[1] if match else None
+    etag: str | None
+    next_page: str | None
+    scopes: str | None  # of a classic token
 
 
 class Api:
@@ -65,11 +62,12 @@ class Api:
 
     def get(self, shape: type[T], url: str, last: Reply[T] | None = None) -> Reply[T]:
         """Returns `last` itself where nothing has changed since, which costs no quota."""
-        condition = {"If-None-Match": last.headers["etag"]} if last and "etag" in last.headers else {}
+        condition = {"If-None-Match": last.etag} if last and last.etag else {}
         status, headers, body = self._send("GET", url, None, condition)
         if last and status == 304:
             return last
-        return Reply(_read(shape, body), {name: headers[name] for name in _KEPT_HEADERS if name in headers})
+        link = _NEXT_PAGE.search(headers.get("link", ""))
+        return Reply(_read(shape, body), headers.get("etag"), link[1] if link else None, headers.get("x-oauth-scopes"))
 
     def every(self, shape: type[list[T]], url: str) -> Iterator[T]:
         page: str | None = url

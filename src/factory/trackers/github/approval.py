@@ -139,8 +139,8 @@ def _item(number: int, history: _History) -> Item:
         title=history.title,
         body=history.body,
         state=history.state,
-        labels=[*_all(history.labels)],
-        assignees=_all(history.assignees),
+        labels=tuple(_all(history.labels)),
+        assignees=tuple(_all(history.assignees)),
         html_url=history.url,
         updated_at=history.updatedAt,
     )

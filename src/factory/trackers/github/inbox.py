@@ -11,7 +11,7 @@ from factory.trackers.github.api import PAGE, Api
 from factory.trackers.github.people import People
 from factory.trackers.github.posts import find_comment
 from factory.trackers.github.pull_reader import PullReader
-from factory.trackers.github.replies import Item, PullRequest, under
+from factory.trackers.github.replies import Item, WholePull, under
 from factory.trackers.protocol import SLOW_POLLS
 
 _FOUND = under("items", list[Item])
@@ -79,6 +79,6 @@ class GitHubInbox:
             self._matches = {number: self._matches.get(number) for number in numbers}
 
 
-def _proposal(pull: PullRequest) -> Proposal:
+def _proposal(pull: WholePull) -> Proposal:
     is_open = pull.state == "open"
     return Proposal(pull.number, pull.title, pull.body, pull.head.sha, pull.base.ref, pull.draft, is_open)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -22,7 +22,7 @@ _RECHECKS = 10  # pull requests per resync, in turn: a re-run of a check shows i
 _FAULTS_IN_A_ROW = 3
 
 
-@dataclass
+@dataclass(slots=True)
 class _Watched:
     pull: PullRequest
     head: str
@@ -174,7 +174,7 @@ class OwnPulls:
     def _vanished(self, number: int) -> None:
         for issue, watch in self._watched.items():
             if watch.pull.number == number:
-                watch.pull = watch.pull.model_copy(update={"state": "closed"})
+                watch.pull = replace(watch.pull, state="closed")
                 self._show(issue)
 
     def _closely_watched(self) -> list[tuple[int, _Watched]]:

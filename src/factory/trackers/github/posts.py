@@ -8,7 +8,7 @@ from factory.text.markers import marked, read_marker
 from factory.text.plain import one_line, printable
 from factory.trackers.github.api import PAGE, Api
 from factory.trackers.github.people import People
-from factory.trackers.github.replies import Comment, PullRequest
+from factory.trackers.github.replies import Comment, WholePull
 
 LONGEST_BODY = 65_536
 LONGEST_TITLE = 256
@@ -38,7 +38,7 @@ def ensure_comment(api: Api, people: People, number: int, key: str, text: str, f
     return ours
 
 
-def ensure_pull(api: Api, number: int, text: PullText) -> PullRequest:
+def ensure_pull(api: Api, number: int, text: PullText) -> WholePull:
     """The marker is the body's last line, where quoted text can never be, so that a warning can be its first."""
     closes = f"Closes #{number}"
     ending = "\n\n" + marked("", "pull", issue=str(number), draft=str(text.draft).lower())
@@ -61,23 +61,23 @@ def ensure_pull(api: Api, number: int, text: PullText) -> PullRequest:
             api.graphql(object, TO_DRAFT, id=pull.node_id)
     now = {"title": pull.title, "body": pull.body.strip(), "base": pull.base.ref}
     if changes := {name: value for name, value in fields.items() if now[name] != value}:
-        return api.write(PullRequest, "PATCH", api.url("pulls", pull.number), changes)
+        return api.write(WholePull, "PATCH", api.url("pulls", pull.number), changes)
     return pull
 
 
-def ensure_pull_base(api: Api, number: int, base: str) -> PullRequest:
-    pull = api.get(PullRequest, api.url("pulls", number)).value
-    return pull if pull.base.ref == base else api.write(PullRequest, "PATCH", api.url("pulls", number), {"base": base})
+def ensure_pull_base(api: Api, number: int, base: str) -> WholePull:
+    pull = api.get(WholePull, api.url("pulls", number)).value
+    return pull if pull.base.ref == base else api.write(WholePull, "PATCH", api.url("pulls", number), {"base": base})
 
 
-def _find(api: Api, head: str) -> PullRequest | None:
-    pulls = api.every(list[PullRequest], pulls_url(api, head, "open"))
+def _find(api: Api, head: str) -> WholePull | None:
+    pulls = api.every(list[WholePull], pulls_url(api, head, "open"))
     return next((pull for pull in pulls if pull.head.ref == head), None)
 
 
-def _open(api: Api, fields: dict[str, str], draft: bool) -> PullRequest:
+def _open(api: Api, fields: dict[str, str], draft: bool) -> WholePull:
     try:
-        return api.write(PullRequest, "POST", api.url("pulls"), {**fields, "draft": draft})
+        return api.write(WholePull, "POST", api.url("pulls"), {**fields, "draft": draft})
     except Rejected as error:
         if draft and "draft pull request" in str(error).lower():
             return _open(api, fields, draft=False)

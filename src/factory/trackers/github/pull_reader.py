@@ -5,13 +5,13 @@ from contextlib import contextmanager
 
 from factory.trackers.github.api import Api, Reply
 from factory.trackers.github.faults import Missing
-from factory.trackers.github.replies import PullRequest
+from factory.trackers.github.replies import WholePull
 
 
 class PullReader:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._replies: dict[int, Reply[PullRequest]] = {}
+        self._replies: dict[int, Reply[WholePull]] = {}
         self._due: dict[int, str] = {}  # by number: once GitHub's clock has passed this time
         self._expected: dict[int, str] = {}
 
@@ -27,11 +27,11 @@ class PullReader:
             held.pop(number, None)
 
     @contextmanager
-    def reading(self, number: int) -> Iterator[PullRequest | None]:
+    def reading(self, number: int) -> Iterator[WholePull | None]:
         """It stays due unless the block ends well. None where there is no such pull request."""
         began = self._api.time
         try:
-            reply = self._api.get(PullRequest, self._api.url("pulls", number), self._replies.get(number))
+            reply = self._api.get(WholePull, self._api.url("pulls", number), self._replies.get(number))
         except Missing:
             self.forget(number)
             yield None

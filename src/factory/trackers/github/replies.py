@@ -1,32 +1,42 @@
-"""The fields of GitHub's REST replies that the loop reads. What older servers leave out has a default."""
+"""The fields of GitHub's REST replies that the loop reads. What older servers leave out has a default.
 
+Hundreds are kept between polls, and a slotted class takes a fraction of a pydantic model's memory.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field
+from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
 from factory.model.issues import Issue
 
 Body = Annotated[str, BeforeValidator(lambda text: text.replace("\r\n", "\n") if isinstance(text, str) else text or "")]
 
 
-class Account(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Account:
     login: str
     type: str = "User"
 
 
-class Label(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Label:
     name: str = ""
 
 
-class Merge(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Merge:
     merged_at: str | None = None
 
 
-class Links(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Links:
     total_blocked_by: int | None = None
 
 
-class Item(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item:
     """An issue or a pull request, as the issues API gives it."""
 
     number: int
@@ -34,10 +44,10 @@ class Item(BaseModel):
     body: Body = ""
     state: str
     state_reason: str | None = None
-    labels: list[Label | str] = []
+    labels: tuple[Label | str, ...] = ()
     user: Account | None = None
     comments: int = 0  # by which a poll tells a second comment within one second
-    assignees: list[Account] | None = None
+    assignees: tuple[Account, ...] | None = None
     html_url: str = ""
     repository_url: str = ""
     updated_at: str
@@ -61,48 +71,60 @@ class Item(BaseModel):
         return Issue(self.number, self.title, self.body, labels, assignees, is_open, self.html_url, self.updated_at)
 
 
-class Repository(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Repository:
     full_name: str
     private: bool = True
     archived: bool = False
     has_issues: bool = True
-    permissions: dict[str, bool] = {}
+    permissions: dict[str, bool] = field(default_factory=dict)
 
 
-class Branch(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Branch:
     ref: str
     sha: str
-    full_name: str = Field("a deleted fork", validation_alias=AliasPath("repo", "full_name"))
+    full_name: Annotated[str, Field(validation_alias=AliasPath("repo", "full_name"))] = "a deleted fork"
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class PullRequest(Merge):
     number: int
-    node_id: str = ""
     html_url: str
     title: str
-    body: Body = ""
     state: str
     user: Account | None = None
     updated_at: str
     closed_at: Body = ""
     comments: int | None = None  # lists do not say
     review_comments: int = 0
-    draft: bool = False
     head: Branch
     base: Branch
 
 
-class Comment(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WholePull(PullRequest):
+    """With what it takes to edit or review one, and not to watch it."""
+
+    node_id: str = ""
+    body: Body = ""
+    draft: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Comment:
     id: int
     body: Body = ""
     user: Account | None = None
-    created_at: Body = Field("", validation_alias=AliasChoices("created_at", "submitted_at"))
+    created_at: Annotated[Body, Field(validation_alias=AliasChoices("created_at", "submitted_at"))] = ""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Review(Comment):
     state: str
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class LineComment(Comment):
     pull_request_review_id: int | None = None
     path: str
@@ -116,19 +138,22 @@ class LineComment(Comment):
         return f"{self.path}:{line}" if line else self.path
 
 
-class Commit(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Commit:
     sha: str
 
 
-class Tip(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tip:
     commit: Commit
 
 
-class Permission(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Permission:
     permission: str
 
 
-def label_names(labels: list[Label | str]) -> frozenset[str]:
+def label_names(labels: Iterable[Label | str]) -> frozenset[str]:
     return frozenset((label if isinstance(label, str) else label.name).lower() for label in labels)
 
 

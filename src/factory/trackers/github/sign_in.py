@@ -37,4 +37,4 @@ def sign_in(api: Api) -> SignIn:
         login = api.get(Account, f"{api.access.api}/user").value.login.lower()
     except Rejected:
         login = None
-    return SignIn(reply.value, login, reply.headers.get("x-oauth-scopes"))
+    return SignIn(reply.value, login, reply.scopes)
