@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from factory.config.load import Config
@@ -22,7 +22,6 @@ from factory.state.lock import hold_lock
 from factory.state.status import StatusWriter
 from factory.text.plain import count
 from factory.workspace.origin import Origin
-from factory.workspace.spares import clear_spares
 from factory.workspace.store import Store
 
 
@@ -32,11 +31,13 @@ class Session:
     launcher: Launcher
     events: Events
     brake: Brake
+    at_end: ExitStack
     tmux: str | None = None  # the session that it runs in
 
     def open_store(self, remote: Remote) -> tuple[Store, Origin]:
         store = Store(self.config, self.launcher.tag, self.events.warn)
         store.open()
+        self.at_end.callback(store.close)
         return store, Origin(store, remote, self.config.settings.base)
 
     def work(self, sources: Sequence[Source], what: str, *, drain: bool, timed: Source | None = None) -> None:
@@ -90,17 +91,15 @@ def open_session(
         if not config.place.side:  # the status is the loop's alone
             events.listeners.insert(0, StatusWriter(config.place, events))
         brake = Brake(config, holder, events, window)
-        with _signals_to(brake):
+        with _signals_to(brake), ExitStack() as at_end:
             if strays := launcher.end_strays():
                 events.warn(f"a loop that died left processes behind: ended {strays}")
             for warning in dict.fromkeys(str(check) for check in checks if check.level == "WARN"):
                 events.warn(warning)
             try:
-                yield Session(config, launcher, events, brake, tmux)
+                yield Session(config, launcher, events, brake, at_end, tmux)
             finally:
                 launcher.end_own()
-                if not config.place.side:
-                    clear_spares(config.home)
 
 
 @contextmanager

@@ -20,6 +20,7 @@ class Journal:
     def __init__(self, place: Place, number: int, warn: Callable[[str], None]) -> None:
         self.folder = place.issue_folder(number)
         self.runs = load_or_set_aside(self.folder / "run.json", _parse, warn) or []
+        self._usage_written: object = None
 
     @property
     def unfinished(self) -> Run | None:
@@ -71,7 +72,9 @@ class Journal:
             for record in run.records
             if record.step in _AGENT_STEPS and record.result != "lost"
         ]
-        write_json(self.folder / "usage.json", {**_amounts(self.usage), "runs": agent_runs})
+        if agent_runs != self._usage_written:
+            write_json(self.folder / "usage.json", {**_amounts(self.usage), "runs": agent_runs})
+            self._usage_written = agent_runs
 
 
 _AGENT_STEPS = (Step.PLAN, Step.BUILD, Step.REVIEW)

@@ -90,5 +90,7 @@ def _neighbours(task: Task, paths: set[str]) -> list[tuple[str, list[str]]]:
 
 @lru_cache(maxsize=2048)
 def _touched(store: Store, target: str, head: str) -> frozenset[str]:
+    if store.made_on(head, target):
+        return frozenset(store.change(target, head).paths)
     listing = store.git.maybe("diff", "-z", "--name-only", "--no-renames", f"{target}...{head}") or ""
     return frozenset(listing.split("\0"))

@@ -137,6 +137,6 @@ def _stand_in_for(follow_up: FollowUp) -> Issue:
 @lru_cache(maxsize=4096)
 def _clash(store: Store, head: str, target: str) -> bool:
     try:
-        return bool(store.merge(head, target).conflicts)
+        return not store.made_on(head, target) and bool(store.merge(head, target).conflicts)
     except GitError:  # no common history
         return False

@@ -1,6 +1,7 @@
 """Takes an issue that was admitted from a list that may lag: reads it afresh, begins or resumes its run, claims it."""
 
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Literal
 
@@ -24,13 +25,15 @@ Ending = Outcome | Literal["stopped", "later", "changed", "declined"]
 def take(task: Task, verdict: Verdict) -> Ending | None:
     """None where the work may go on."""
     entry, doomed = verdict.entry, verdict.kind == "doomed"
-    run = _follow_up_run(task, entry.follow_up) if entry.follow_up else _ticket_run(task, verdict)
+    with ThreadPoolExecutor(1) as meanwhile:  # both wait for GitHub, and neither needs the other
+        base = None if doomed else meanwhile.submit(task.plant.origin.fetch)
+        run = _follow_up_run(task, entry.follow_up) if entry.follow_up else _ticket_run(task, verdict)
     if not isinstance(run, Run):
         return run
-    if doomed:
+    if base is None:
         cause = "hand-over" if entry.follow_up else "dependency"
         run = replace(run, records=(Record(Step.PREPARE, 1, "refused", verdict.note, cause=cause),))
-    elif not (_base_allows(task, run) and (entry.follow_up or _claim(task, entry.issue))):
+    elif not (_base_allows(task, run, base.result()) and (entry.follow_up or _claim(task, entry.issue))):
         return "changed"
     resumed = not doomed and _goes_on(task, run)
     if not resumed:
@@ -123,8 +126,8 @@ def _goes_on(task: Task, wanted: Run) -> bool:
     return (run.title, run.body) == (wanted.title, wanted.body) or (run.trigger == wanted.trigger and not task.by_hand)
 
 
-def _base_allows(task: Task, run: Run) -> bool:
-    task.base = task.plant.origin.fetch()
+def _base_allows(task: Task, run: Run, base: str) -> bool:
+    task.base = base
     if not (run.rules.base_may_fail or task.base_is_green(task.base)):
         task.bench.remove()
         return False

@@ -6,17 +6,17 @@ import shutil
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import lock_descriptor, unlock_descriptor
 
 from factory.config.place import Place
 from factory.model.clock import iso, now
-from factory.state.files import VERSION, append_line, append_to_log, read_json_lines
+from factory.state.files import VERSION, append_line, append_to_log, open_with_folder, read_json_lines
 from factory.text.plain import one_line
 
 _LARGEST_HISTORY = 20_000_000
@@ -39,7 +39,7 @@ class Events:
         self.listeners: list[Callable[[Event], None]] = []
         self.before_lines: Callable[[], None] = lambda: None  # whoever sees a line finds this done
         self._place = place
-        self._lock, self._writing, self._history_lock = threading.RLock(), threading.Lock(), _history_lock(place)
+        self._lock, self._writing = threading.RLock(), threading.Lock()
         self._unwritten: deque[tuple[str, str]] = deque()  # for the log, and for the history
         self._said: dict[str, str] = {}
 
@@ -85,7 +85,7 @@ class Events:
 
     def _write(self, lines: Sequence[str], entries: Sequence[str]) -> None:
         history = self._place.state / "history.jsonl"
-        with self._history_lock:
+        with _history_lock(self._place):
             if lines:
                 append_to_log(self._place.state / "loop.log", "\n".join(lines))
             append_line(history, "\n".join(entries))
@@ -114,8 +114,15 @@ def archive_history(place: Place) -> Path:
         return _archive(place.state / "history.jsonl")
 
 
-def _history_lock(place: Place) -> FileLock:
-    return FileLock(place.state / "history.lock")
+@contextmanager
+def _history_lock(place: Place) -> Iterator[None]:
+    """Taken for every line, and a FileLock costs several times what the line does."""
+    with open_with_folder(place.state / "history.lock", "a+b") as file:
+        lock_descriptor(file.fileno())
+        try:
+            yield
+        finally:
+            unlock_descriptor(file.fileno())
 
 
 def _archive(history: Path) -> Path:

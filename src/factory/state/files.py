@@ -28,7 +28,7 @@ def write_whole(path: Path, text: str, *, durable: bool = False) -> None:
     """A reader sees the old file or the new one. A `durable` one outlives a power cut too."""
     draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.tmp")
     try:
-        with _open(draft, "wb") as file:
+        with open_with_folder(draft, "wb") as file:
             file.write(text.encode(errors="replace"))
             if durable:
                 file.flush()
@@ -39,7 +39,7 @@ def write_whole(path: Path, text: str, *, durable: bool = False) -> None:
         raise
 
 
-def _open(path: Path, mode: Literal["wb", "a+b"]) -> BinaryIO:
+def open_with_folder(path: Path, mode: Literal["wb", "a+b"]) -> BinaryIO:
     try:
         return path.open(mode)
     except FileNotFoundError:
@@ -78,7 +78,7 @@ def load_or_set_aside(path: Path, parse: Callable[[dict[str, Any]], T], warn: Ca
 
 def append_line(path: Path, line: str) -> None:
     """Starts on a line of its own, even after one that a crash tore."""
-    with _open(path, "a+b") as file:
+    with open_with_folder(path, "a+b") as file:
         torn = file.tell() > 0 and file.seek(-1, os.SEEK_END) >= 0 and file.read(1) != b"\n"
         file.write(b"\n" * torn + line.encode(errors="replace") + b"\n")
 

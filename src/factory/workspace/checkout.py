@@ -133,10 +133,11 @@ class Checkout:
     def take_back(self) -> None:
         lent = self._meta / "lent-at"
         if lent.exists() and (commit := lent.read_text()):
-            self.put(commit)
-            earlier = self._noted("lent-with")
-            self.sweep(ignored=True, keep=earlier)  # a reader can write a .gitignore too
-            if earlier - self._noted("installed"):
+            earlier, installed = self._noted("lent-with"), self._noted("installed")
+            if not self._is_untouched(besides=earlier | installed):
+                self.put(commit)
+                self.sweep(ignored=True, keep=earlier)  # a reader can write a .gitignore too
+            if earlier - installed:
                 self.sweep(ignored=False)
             lent.unlink()
 
@@ -145,7 +146,8 @@ class Checkout:
         if self.set_up_at:
             (self._meta / "set-up-at").unlink()
             spares.shelve(self._shelf, self.path, self._index)
-        self.remove()
+        self._store.wastebin.take(self._meta)
+        self._store.wastebin.take(self.path)
 
     def remove(self) -> None:
         (self._meta / "set-up-at").unlink(missing_ok=True)  # first, so that half a checkout never passes for whole
@@ -158,6 +160,11 @@ class Checkout:
                 spares.scrub(self.path, self._git.paths("ls-files"))
                 return not changes_attributes(self._git.paths("diff-index", "--cached", "--name-only", commit))
         return False
+
+    def _is_untouched(self, besides: Collection[str]) -> bool:
+        """No tracked file is changed or gone, and none is new."""
+        listed = self._git.paths("ls-files", "-t", "--others", "--modified")
+        return all(entry.startswith("? ") and entry[2:] in besides for entry in listed)
 
     def _untracked(self, *, ignored: bool) -> list[str]:
         return self._git.paths("ls-files", "--others", *([] if ignored else ["--exclude-standard"]))

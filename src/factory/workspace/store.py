@@ -11,10 +11,14 @@ from factory.config.load import Config
 from factory.workspace.changes import Change
 from factory.workspace.folders import remove_folder
 from factory.workspace.git import Git, GitError
+from factory.workspace.spares import clear_spares
+from factory.workspace.wastebin import Wastebin
 
 _CARRIED = r"^(user\.(name|email|signingkey)|gpg\..*|commit\.gpgsign)$"
 _FALLBACK_IDENTITY = {"user.name": "loop-factory", "user.email": "loop-factory@localhost"}
 _HEADS, _REMOTE_HEADS = "refs/heads/", "refs/remotes/origin/"
+# Its pack is unpacked and deleted at once, so it need not reach the disk.
+_IMPORTING = {"core.ignoreCase": "false", "core.fsync": "none", "fastimport.unpackLimit": "1000000"}
 _SIGNING_SECONDS = 10
 _REMEMBERED = 128
 _LONGEST_REMEMBERED = 50_000
@@ -30,9 +34,11 @@ class Store:
     def __init__(self, config: Config, tag: Mapping[str, str], warn: Callable[[str], None]) -> None:
         self.home = config.home
         self.path = self.home / "store.git"
+        self.wastebin = Wastebin(self.home / "wastebin")
         self._clone = Git(config.place.clone, tag)
         self._warn = warn
         self._refs: dict[str, str] = {}
+        self._parents: dict[str, tuple[str, ...]] = {}  # of the public commits made since the start
         found = self._clone.maybe("config", "-z", "--get-regexp", _CARRIED) or ""
         carried = {key: value for key, _, value in (entry.partition("\n") for entry in found.split("\0")[:-1])}
         self._signs = carried.pop("commit.gpgsign", "false").lower() not in ("false", "no", "off", "0")
@@ -40,6 +46,7 @@ class Store:
         # What an object's id names never changes, and starting git is most of the loop's own cost.
         self.recall = lru_cache(_REMEMBERED)(self.git)
         self.change = lru_cache(_REMEMBERED)(partial(Change, self.git))
+        self._import = lru_cache(_REMEMBERED)(self.git.using(_IMPORTING))
 
     def open(self) -> None:
         """For the lock's holder only, once the dead loop's processes are gone: it clears the locks that they left."""
@@ -48,6 +55,11 @@ class Store:
         for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock"), *self.home.glob("meta/*/*/*.lock")]:
             stale.unlink()
         self.read_refs()
+
+    def close(self) -> None:
+        """For when no job runs."""
+        self.wastebin.close()
+        clear_spares(self.home)
 
     def _create(self) -> None:
         draft = self.home / "store.draft"
@@ -120,13 +132,22 @@ class Store:
     def commit(self, tree: str, parents: Sequence[str], message: str, *, public: bool = False) -> str:
         """A `public` commit may be pushed, so it is signed if the clone signs and no prompt is needed."""
         command = ["commit-tree", tree, *(flag for parent in parents for flag in ("-p", parent))]
-        if public and self._signs:
-            try:
-                return self.git(*command, "-S", stdin=message, timeout=_SIGNING_SECONDS)
-            except GitError as error:
-                self._signs = False
-                self._warn(f"commits go unsigned, as signing needs a prompt or fails: {error}")
-        return self.git(*command, stdin=message)
+        made = (public and self._signed(command, message)) or self.git(*command, stdin=message)
+        if public:
+            self._parents[made] = tuple(parents)
+        return made
+
+    def _signed(self, command: Sequence[str], message: str) -> str | None:
+        try:
+            return self.git(*command, "-S", stdin=message, timeout=_SIGNING_SECONDS) if self._signs else None
+        except GitError as error:
+            self._signs = False
+            self._warn(f"commits go unsigned, as signing needs a prompt or fails: {error}")
+            return None
+
+    def made_on(self, commit: str, parent: str) -> bool:
+        """As most pull requests' heads are, which spares asking git how the two relate."""
+        return parent in self._parents.get(commit, ())
 
     def keep(self, name: str, commit: str) -> None:
         """Under a private ref, which is never pushed."""
@@ -153,7 +174,7 @@ class Store:
         head = f"commit refs/graft\nmark :1\ncommitter loop-factory <loop-factory@localhost> now\ndata 0\nfrom {onto}"
         script = "\n".join([head, *edits, "", "get-mark :1", "reset refs/graft", ""])  # which leaves no ref
         # Unlike an index, this costs no more in a large repo.
-        return self.git.using({"core.ignoreCase": "false"})("fast-import", "--quiet", "--date-format=now", stdin=script)
+        return self._import("fast-import", "--quiet", "--date-format=now", stdin=script)
 
 
 def _list_refs(git: Git, *prefixes: str) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from factory.gates.test_files import TestFiles, has_inline_tests, rust_test_modules
 from factory.pipeline.run import Record, Step
@@ -20,7 +21,9 @@ def test(task: Task) -> Record:
     if task.settings.setup_command and not task.bench.set_up_at:
         # On the base, as what it made from the branch's code would spoil the proof.
         task.commands.set_up(task.bench, task.run.start.base)
-    trial = task.trial(task.run.candidate)
+    with ThreadPoolExecutor(1) as meanwhile:  # the proof's commit, which the store remembers
+        meanwhile.submit(lambda: _graft_harness(task, task.change.old, task.change.new))
+        trial = task.trial(task.run.candidate)
     result = "pass" if trial.passed else "fail"
     task.save("test-output.txt", trial.output)
     task.say(
@@ -55,7 +58,7 @@ def _prove(task: Task, change: Change, files: TestFiles) -> tuple[str, str]:
     trial = Trial("pass")
     if tests:
         command = _only(task, files, tests, change.new)
-        trial = task.trial(task.store.graft(change.old, change.new, harness), command)
+        trial = task.trial(_graft_harness(task, change.old, change.new), command)
     if trial.result in _NO_ANSWER:
         return "unproven", f"{_NO_ANSWER[trial.result]} on the base's code"
     if not trial.passed:
@@ -88,7 +91,7 @@ def old_tests(task: Task) -> Record:
 
 def _put_back(task: Task, change: Change, files: TestFiles, touched: list[str]) -> tuple[str, str]:
     command = _only(task, files, touched, change.old)
-    trial = task.trial(task.store.graft(change.new, change.old, _harness(change, files)), command)
+    trial = task.trial(_graft_harness(task, change.new, change.old), command)
     if trial.passed:
         return "pass", ""
     if trial.result in _NO_ANSWER:
@@ -112,6 +115,10 @@ def _test_files(task: Task) -> TestFiles:
 
 def _harness(change: Change, files: TestFiles) -> list[str]:
     return [path for path in change.paths if files.is_test(path) or files.is_runner_config(path)]
+
+
+def _graft_harness(task: Task, onto: str, source: str) -> str:
+    return task.store.graft(onto, source, _harness(task.change, _test_files(task)))
 
 
 def _only(task: Task, files: TestFiles, paths: Sequence[str], passing_on: str) -> str | None:

@@ -145,7 +145,8 @@ class Api:
     def _take_turn(self) -> None:
         with self._write_lock:
             self._respect_limit()
-            time.sleep(max(0.0, self._next_write - time.monotonic()))
+            if (left := self._next_write - time.monotonic()) > 0:
+                time.sleep(left)
             self._next_write = time.monotonic() + self._write_seconds
 
     def _noted(self, fault: Exception) -> Exception:

@@ -19,6 +19,7 @@ class Remark:
     body: str
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class _Branches(Repository):
     default_branch: str
 
