@@ -42,8 +42,8 @@ def open_shop(issues=0, files=SAMPLE, **settings):
         shop = Shop(folder, hub)
         shop.times = Times(hub)
         shop.configure(**{"poll_seconds": 10} | settings)
-        for _ in range(issues):
-            shop.add()
+        for number in range(1, issues + 1):
+            shop.add(f"Change {number}")
         try:
             yield shop
         finally:

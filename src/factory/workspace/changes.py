@@ -37,7 +37,7 @@ class Change:
     def __init__(self, git: Git, old: str, new: str) -> None:
         # Nothing here is a cached_property: before Python 3.12, that makes every worker wait for one's git.
         self.old, self.new, self._stat = old, new, ""
-        self._git = git.using({"core.quotePath": "false"})
+        self._git = git
         fields = git.paths("diff-tree", "-r", "--no-renames", old, new)
         rows = zip((line[1:].split() for line in fields[::2]), fields[1::2], strict=True)
         self.files = [File(path, old_mode, new_mode, new_id) for (old_mode, new_mode, _, new_id, _), path in rows]

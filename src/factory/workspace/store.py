@@ -45,7 +45,7 @@ class Store:
         self.git = Git(self.path, {**tag, "GIT_DIR": str(self.path)}, _FALLBACK_IDENTITY | carried)
         # What an object's id names never changes, and starting git is most of the loop's own cost.
         self.recall = lru_cache(_REMEMBERED)(self.git)
-        self.change = lru_cache(_REMEMBERED)(partial(Change, self.git))
+        self.change = lru_cache(_REMEMBERED)(partial(Change, self.git.using({"core.quotePath": "false"})))
         self._import = lru_cache(_REMEMBERED)(self.git.using(_IMPORTING))
 
     def open(self) -> None:

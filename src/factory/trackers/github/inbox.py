@@ -22,7 +22,7 @@ class GitHubInbox:
     def __init__(self, api: Api, people: People, query: str, only: int | None) -> None:
         self._api, self._people, self._query = api, people, query
         self._lock = threading.RLock()
-        self._reader = PullReader(api)
+        self._reader = PullReader(api, WholePull)
         self._matches: dict[int, Proposal | None] = {}
         self._searched: float | None = None
         self._polls = 0  # since then

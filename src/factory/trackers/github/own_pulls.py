@@ -51,7 +51,7 @@ class OwnPulls:
         self._api, self._people, self._closely = api, people, closely
         self._lock = threading.RLock()  # held across one pull request's reads, so that none undoes a write
         self._open = Listing(api, list[PullRequest], api.url("pulls", state="open", direction="asc", per_page=PAGE))
-        self._reader = PullReader(api)
+        self._reader = PullReader(api, PullRequest)
         self._watched: dict[int, _Watched] = {}  # by issue
 
     def changed(self, items: list[Item]) -> None:

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Generic, TypeVar
 
 from factory.trackers.github.api import Api, Reply
 from factory.trackers.github.faults import Missing
-from factory.trackers.github.replies import WholePull
+from factory.trackers.github.replies import PullRequest
+
+P = TypeVar("P", bound=PullRequest)
 
 
-class PullReader:
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._replies: dict[int, Reply[WholePull]] = {}
+class PullReader(Generic[P]):
+    def __init__(self, api: Api, shape: type[P]) -> None:
+        self._api, self._shape = api, shape
+        self._replies: dict[int, Reply[P]] = {}
         self._due: dict[int, str] = {}  # by number: once GitHub's clock has passed this time
         self._expected: dict[int, str] = {}
 
@@ -27,11 +30,11 @@ class PullReader:
             held.pop(number, None)
 
     @contextmanager
-    def reading(self, number: int) -> Iterator[WholePull | None]:
+    def reading(self, number: int) -> Iterator[P | None]:
         """It stays due unless the block ends well. None where there is no such pull request."""
         began = self._api.time
         try:
-            reply = self._api.get(WholePull, self._api.url("pulls", number), self._replies.get(number))
+            reply = self._api.get(self._shape, self._api.url("pulls", number), self._replies.get(number))
         except Missing:
             self.forget(number)
             yield None
