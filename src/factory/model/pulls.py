@@ -24,7 +24,7 @@ class FailedCheck:
     summary: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class OwnPull:
     number: int
     issue: int

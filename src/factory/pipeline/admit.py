@@ -12,7 +12,7 @@ from factory.tickets.paths import overlap
 from factory.tickets.readiness import Readiness
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Entry:
     issue: Issue
     readiness: Readiness
@@ -34,7 +34,7 @@ class Node:
     depends_on: tuple[Ref, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Verdict:
     entry: Entry
     kind: Literal["start", "queued", "parked", "taken", "unready", "doomed", "waiting", "held"]

@@ -20,7 +20,7 @@ class FollowUp:
     hand_over: str = ""  # why it goes to a person, unworked
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Surroundings:
     base: str
     max_followups: int
@@ -29,13 +29,13 @@ class Surroundings:
     orphaned: bool = False  # it closed because its parent's branch was deleted
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Past:
     """The little of a journal that matters here, so that watching many pull requests holds no journal in memory."""
 
-    triggers: frozenset[str] = frozenset()
+    triggers: tuple[str, ...] = ()
     spent: int = 0  # follow-ups since a person last asked for something
-    outdated: frozenset[str] = frozenset()  # the keys of comments from before the issue was last relabelled
+    outdated: tuple[str, ...] = ()  # the keys of comments from before the issue was last relabelled
     parent: tuple[int, int] | None = None  # its issue and its pull request
 
 
@@ -45,16 +45,16 @@ def past_of(runs: Sequence[Run], finished: Sequence[Run]) -> Past:
     last = next((run for run in reversed(finished) if run.latest(Step.DELIVER, results=("ok",))), None)
     stacked = last and last.stacked_on and last.start.target == branch_for(last.stacked_on)
     return Past(
-        frozenset(run.trigger for run in finished),
+        tuple(run.trigger for run in finished),
         sum(run.latest(Step.BUILD) is not None for run in unasked),
-        frozenset(run.comment_key for run in runs[: len(runs) - len(current)]),
+        tuple(run.comment_key for run in runs[: len(runs) - len(current)]),
         (last.stacked_on, last.parent_pull) if last and stacked and last.stacked_on and last.parent_pull else None,
     )
 
 
 def follow(pull: OwnPull, past: Past, around: Surroundings) -> FollowUp | None:
     """A person comes first, and is always answered. What the loop starts by itself is capped."""
-    done = past.triggers | {facts.get("for") for _, facts in pull.posts}
+    done = {*past.triggers, *(facts.get("for") for _, facts in pull.posts)}
     wanted = (_after_parent(pull, past, around), *_troubles(pull, past, around))
     return next((follow_up for follow_up in wanted if follow_up and follow_up.trigger not in done), None)
 

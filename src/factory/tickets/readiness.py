@@ -7,7 +7,7 @@ from factory.text.masking import mask
 from factory.tickets.ticket import Ticket
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Readiness:
     problems: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

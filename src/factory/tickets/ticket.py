@@ -8,7 +8,7 @@ from factory.model.issues import Ref
 Risk = Literal["low", "medium", "high"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Ticket:
     """`title`, `body` and `criteria` hold only what a reader could see, and so may reach a prompt."""
 

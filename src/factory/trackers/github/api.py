@@ -163,6 +163,8 @@ class Api:
 class Listing(Generic[T]):
     """A whole list that is read again and again, at no cost in quota while it stays the same."""
 
+    __slots__ = ("_api", "_pages", "_shape", "_url", "items")  # an open pull request has six
+
     def __init__(self, api: Api, shape: type[list[T]], url: str) -> None:
         self.items: list[T] = []
         self._api, self._shape, self._url = api, shape, url

@@ -14,7 +14,7 @@ from factory.trackers.github.replies import Item
 from factory.trackers.protocol import Queue
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _Held:
     issue: Issue
     link_count: int | None

@@ -12,14 +12,15 @@ from factory.trackers.github.people import People
 from factory.trackers.github.replies import Comment, LineComment, PullRequest, Review
 
 _COMMAND = re.compile(r"\s*/loop(?![\w/-]|\.\w)", re.IGNORECASE)
+_COMMENTS, _REVIEWS, _LINES = list[Comment], list[Review], list[LineComment]
 
 
 class Conversation:
     def __init__(self, api: Api, people: People, number: int) -> None:
         self._optional, self._people, self._number = api.optional, people, number
-        self._comments = Listing(api, list[Comment], api.url("issues", number, "comments", per_page=PAGE))
-        self._reviews = Listing(api, list[Review], api.url("pulls", number, "reviews", per_page=PAGE))
-        self._lines = Listing(api, list[LineComment], api.url("pulls", number, "comments", per_page=PAGE))
+        self._comments = Listing(api, _COMMENTS, api.url("issues", number, "comments", per_page=PAGE))
+        self._reviews = Listing(api, _REVIEWS, api.url("pulls", number, "reviews", per_page=PAGE))
+        self._lines = Listing(api, _LINES, api.url("pulls", number, "comments", per_page=PAGE))
         self._unlisted: dict[int, Comment] = {}  # our own writes, until the list has caught up with them
         self._requests: list[Feedback] = []
         self._judged: object = None

@@ -5,6 +5,7 @@ Hundreds are kept between polls, and a slotted class takes a fraction of a pydan
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
@@ -65,7 +66,7 @@ class Item:
 
     @property
     def issue(self) -> Issue:
-        assignees = frozenset(account.login.lower() for account in self.assignees or [])
+        assignees = _names(*(account.login for account in self.assignees or []))
         is_open = self.state.lower() == "open"
         labels = label_names(self.labels)
         return Issue(self.number, self.title, self.body, labels, assignees, is_open, self.html_url, self.updated_at)
@@ -154,7 +155,13 @@ class Permission:
 
 
 def label_names(labels: Iterable[Label | str]) -> frozenset[str]:
-    return frozenset((label if isinstance(label, str) else label.name).lower() for label in labels)
+    return _names(*(label if isinstance(label, str) else label.name for label in labels))
+
+
+@lru_cache(maxsize=256)
+def _names(*names: str) -> frozenset[str]:
+    """Most issues have the same few, and can share one set."""
+    return frozenset(map(str.lower, names))
 
 
 def under(key: str, shape: Any) -> Any:
