@@ -1,6 +1,8 @@
 """A checkout that is used again holds what a new one would."""
 
 import os
+import subprocess
+import threading
 
 import pytest
 
@@ -9,7 +11,7 @@ from factory.config.place import Place
 from factory.config.settings import Settings
 from factory.model.issues import Remote
 from factory.process.launcher import Launcher
-from factory.workspace import spares
+from factory.workspace import spares, wastebin
 from factory.workspace.checkout import Checkout
 from factory.workspace.folders import remove_folder
 from factory.workspace.origin import Origin
@@ -79,3 +81,53 @@ def test_a_pipe_is_removed(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     remove_folder(tmp_path / "pipe")
     assert not (tmp_path / "pipe").exists()
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        "true",
+        "echo y > src/a",  # of the same size, and within the second
+        "rm src/a",
+        "chmod +x src/a",
+        "touch new",
+        "touch new.log",
+        "echo '*' > src/.gitignore; touch src/new",
+        "mv src ../moved; ln -s ../moved src",
+        "rm src/a; mkdir src/a",
+    ],
+)
+def test_taking_back_undoes_whatever_a_reader_did(site, act):
+    def files():
+        found = (path for path in site.checkout.path.rglob("*") if ".git" not in path.parts)
+        return {path: (path.lstat().st_mode, path.is_file() and path.read_text()) for path in found}
+
+    commit = site.commit({"src/a": "x\n", ".gitignore": "*.log\n"})
+    site.checkout.create(commit)
+    (site.checkout.path / "installed.log").touch()
+    site.checkout.finish_set_up(commit)
+    before = files()
+    site.checkout.lend(commit, is_new=True)
+    subprocess.run(act, shell=True, cwd=site.checkout.path, check=True)
+    site.checkout.take_back()
+    assert files() == before
+
+
+def test_a_checkout_is_handed_on_without_waiting_for_its_files_to_go(site, monkeypatch):
+    go = threading.Event()
+    monkeypatch.setattr(spares, "_SMALLEST_INDEX", 10**9)
+    monkeypatch.setattr(wastebin, "remove_folder", lambda folder: go.wait(30) and remove_folder(folder))
+    (site.store.home / "wastebin/of-a-dead-loop").mkdir(parents=True)
+    site.commands.trial(site.checkout, site.commit({"src/a": "x\n"}))
+    (site.checkout.path / "src").chmod(0o500)
+    site.checkout.hand_on()
+    assert not site.checkout.path.exists() and list(site.store.home.glob("wastebin/*/src/a"))
+    go.set()
+    site.store.close()
+    assert not (site.store.home / "wastebin").exists()
+
+
+def test_a_folder_that_a_trial_made_a_link_is_back_for_the_next(site):
+    commit = site.commit({"src/a": "x\n"})
+    assert site.commands.trial(site.checkout, commit, "mv src ../moved && ln -s ../moved src").passed
+    assert site.commands.trial(site.checkout, commit, "test -f src/a && test ! -L src").passed

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -10,7 +11,7 @@ from factory.model.clock import now
 from factory.model.errors import Refusal
 from factory.pipeline.journal import Journal
 from factory.state.control import Stop, request_stop, requested_stop
-from factory.state.events import Events
+from factory.state.events import Events, archive_history, read_whole_history
 from factory.state.files import append_line, append_to_log, read_json_lines
 from factory.state.holder import Holder
 from factory.state.spend import Spend
@@ -90,3 +91,13 @@ def test_after_an_outage_one_run_tries_at_doubling_gaps():
 
     assert gaps == [30, 60, 120, 240, 480, 900, 900]
     assert outages.pause(at) is None
+
+
+def test_no_line_is_lost_while_the_history_is_archived(tmp_path):
+    place = Place(tmp_path)
+    with ThreadPoolExecutor(1) as other:
+        writing = other.submit(lambda: [Events(place).record("tick", n=n) for n in range(500)])
+        while not writing.done():
+            Events(place).record("other")
+            archive_history(place)
+    assert [entry["n"] for entry in read_whole_history(place) if "n" in entry] == list(range(500))

@@ -20,7 +20,7 @@ _HALT_SECONDS = 10  # for jobs to wind up after `stop --now`; the journal covers
 _TIMED = {"poll_seconds": 0.25, "max_workers": 3}
 _LAST_TRY = 2
 # Jobs that start together want the cores together, at every step. Spaced out, one works while another's agent waits.
-_RAMP_SECONDS = 0.4 / (os.cpu_count() or 1)
+_RAMP_SECONDS = 0.3 / (os.cpu_count() or 1)
 _LONGEST_REST = 0.6  # of a freed worker, however many come free together
 _ERRANDS = 0  # their worker number
 

@@ -104,7 +104,10 @@ class Checkout:
             shutil.copy2(self._index, own / "index")
 
     def sweep(self, *, ignored: bool, keep: Collection[str] = ()) -> None:
-        """Deletes untracked files, except what set-up installed."""
+        """Deletes untracked files, except what set-up installed.
+
+        It goes before `put`, which would not restore a folder that was moved away and linked to.
+        """
         for name in set(self._strays(ignored=ignored)).difference(keep):
             path = self.path / name
             remove_folder(path)
@@ -135,8 +138,8 @@ class Checkout:
         if lent.exists() and (commit := lent.read_text()):
             earlier, installed = self._noted("lent-with"), self._noted("installed")
             if not self._is_untouched(besides=earlier | installed):
-                self.put(commit)
                 self.sweep(ignored=True, keep=earlier)  # a reader can write a .gitignore too
+                self.put(commit)
             if earlier - installed:
                 self.sweep(ignored=False)
             lent.unlink()

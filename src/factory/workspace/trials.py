@@ -57,7 +57,6 @@ class Commands:
         """Tests `commit` with what set-up installed, and nothing that an earlier trial left."""
         if self._moves_to(checkout, commit):
             checkout.show_as_head(commit)
-            checkout.sweep(ignored=True)
         elif not (set_up := self.set_up(checkout, commit)).passed:
             return set_up
         elif self.settings.setup_command:
@@ -71,6 +70,7 @@ class Commands:
             return False
         try:
             was_plain = checkout.is_plain
+            checkout.sweep(ignored=True)
             checkout.put(commit)
             if was_plain and checkout.is_plain and not self.settings.setup_command:
                 return True
