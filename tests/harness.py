@@ -119,7 +119,8 @@ class Shop:
         (self.stage / f"{name}.sh").write_text(shell + "\n")
 
     def add(self, title="A change", body=None, labels=("loop-ready", "enhancement"), **options):
-        return self.hub.add_issue(title, ticket() if body is None else body, labels=labels, **options)
+        typed = ticket().replace("\n", "\r\n")  # as a browser sends it
+        return self.hub.add_issue(title, typed if body is None else body, labels=labels, **options)
 
     def relabel(self, number):
         self.hub.unlabel(number, "loop:blocked")

@@ -1,5 +1,6 @@
 """A checkout that is used again holds what a new one would."""
 
+import errno
 import os
 import subprocess
 import threading
@@ -27,7 +28,8 @@ class Site:
         git(self.clone, "commit", "--allow-empty", "-m", "Begin")
         settings = Settings(worktree_dir=str(folder / "home"), test_command="true", sandbox_commands=False)
         config = Config(Place(self.clone), settings)
-        self.store = Store(config, {}, print)
+        self.warnings = []
+        self.store = Store(config, {}, self.warnings.append)
         self.store.open()
         self.origin = Origin(self.store, Remote(str(self.clone)), "main")
         self.commands = Commands(settings, Launcher(config), self.store, lambda _: [], {})
@@ -90,6 +92,7 @@ def test_a_pipe_is_removed(tmp_path):
         "echo y > src/a",  # of the same size, and within the second
         "rm src/a",
         "chmod +x src/a",
+        "chmod 444 src/a; touch -d 2001-01-01 src/a",  # git sees a change of mode only by the file's times
         "touch new",
         "touch new.log",
         "echo '*' > src/.gitignore; touch src/new",
@@ -117,17 +120,36 @@ def test_a_checkout_is_handed_on_without_waiting_for_its_files_to_go(site, monke
     go = threading.Event()
     monkeypatch.setattr(spares, "_SMALLEST_INDEX", 10**9)
     monkeypatch.setattr(wastebin, "remove_folder", lambda folder: go.wait(30) and remove_folder(folder))
-    (site.store.home / "wastebin/of-a-dead-loop").mkdir(parents=True)
     site.commands.trial(site.checkout, site.commit({"src/a": "x\n"}))
     (site.checkout.path / "src").chmod(0o500)
     site.checkout.hand_on()
     assert not site.checkout.path.exists() and list(site.store.home.glob("wastebin/*/src/a"))
     go.set()
     site.store.close()
-    assert not (site.store.home / "wastebin").exists()
+    assert not list(site.store.home.glob("wastebin/*"))
 
 
-def test_a_folder_that_a_trial_made_a_link_is_back_for_the_next(site):
-    commit = site.commit({"src/a": "x\n"})
-    assert site.commands.trial(site.checkout, commit, "mv src ../moved && ln -s ../moved src").passed
-    assert site.commands.trial(site.checkout, commit, "test -f src/a && test ! -L src").passed
+def test_a_start_empties_the_bin_and_warns_of_what_it_may_not_delete(site, monkeypatch):
+    def remove(folder):
+        if folder.name == "roots":
+            raise PermissionError(errno.EACCES, "Permission denied")
+        remove_folder(folder)
+
+    monkeypatch.setattr(wastebin, "remove_folder", remove)
+    for name in ("ours", "roots"):
+        (site.store.home / "wastebin" / name).mkdir(parents=True)
+    site.store.open()
+    site.store.close()
+    [left] = site.store.home.glob("wastebin/*")
+    assert site.warnings == [f"an old checkout could not be deleted (Permission denied): remove {left}"]
+
+
+@pytest.mark.parametrize(
+    "act", ["mv src ../moved && ln -s ../moved src", "git init new", "rm new/t && git init new/t", "touch src/c new/c"]
+)
+@pytest.mark.parametrize("then", ["x\n", "edited\n"])
+def test_a_trial_finds_nothing_of_what_the_last_one_did(site, act, then):
+    assert site.commands.trial(site.checkout, site.commit({"src/a": "x\n", "src/b": "", "new/t": ""}), act).passed
+    listing = "find . -path ./.git -prune -o -print | sort; cat src/a"
+    trial = site.commands.trial(site.checkout, site.commit({"src/a": then, "src/b": ""}), listing)
+    assert trial.output.split() == [".", "./src", "./src/a", "./src/b", then.strip()]

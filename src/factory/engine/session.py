@@ -37,7 +37,7 @@ class Session:
     def open_store(self, remote: Remote) -> tuple[Store, Origin]:
         store = Store(self.config, self.launcher.tag, self.events.warn)
         store.open()
-        self.at_end.callback(store.close)
+        self.at_end.callback(lambda: None if self.brake.halted() else store.close())  # else it is left to the next loop
         return store, Origin(store, remote, self.config.settings.base)
 
     def work(self, sources: Sequence[Source], what: str, *, drain: bool, timed: Source | None = None) -> None:

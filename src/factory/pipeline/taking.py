@@ -1,7 +1,6 @@
 """Takes an issue that was admitted from a list that may lag: reads it afresh, begins or resumes its run, claims it."""
 
 import secrets
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Literal
 
@@ -16,6 +15,7 @@ from factory.pipeline.plant import Plant
 from factory.pipeline.prompts import follow_up_brief
 from factory.pipeline.run import Record, Rules, Run, Step
 from factory.pipeline.task import Task
+from factory.process.meanwhile import meanwhile
 from factory.text.masking import mask
 
 # later: from the back of the queue. changed: to be admitted again. declined: not until the issue changes.
@@ -25,12 +25,11 @@ Ending = Outcome | Literal["stopped", "later", "changed", "declined"]
 def take(task: Task, verdict: Verdict) -> Ending | None:
     """None where the work may go on."""
     entry, doomed = verdict.entry, verdict.kind == "doomed"
-    with ThreadPoolExecutor(1) as meanwhile:  # both wait for GitHub, and neither needs the other
-        base = None if doomed else meanwhile.submit(task.plant.origin.fetch)
+    with meanwhile(lambda: "" if doomed else task.plant.origin.fetch()) as base:
         run = _follow_up_run(task, entry.follow_up) if entry.follow_up else _ticket_run(task, verdict)
     if not isinstance(run, Run):
         return run
-    if base is None:
+    if doomed:
         cause = "hand-over" if entry.follow_up else "dependency"
         run = replace(run, records=(Record(Step.PREPARE, 1, "refused", verdict.note, cause=cause),))
     elif not (_base_allows(task, run, base.result()) and (entry.follow_up or _claim(task, entry.issue))):

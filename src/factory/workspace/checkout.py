@@ -13,6 +13,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from factory.model.errors import Unavailable
+from factory.process.meanwhile import meanwhile
 from factory.workspace import spares
 from factory.workspace.folders import remove_folder
 from factory.workspace.git import Git, GitError
@@ -103,23 +104,22 @@ class Checkout:
             (own / "HEAD").write_text(f"{commit}\n")
             shutil.copy2(self._index, own / "index")
 
-    def sweep(self, *, ignored: bool, keep: Collection[str] = ()) -> None:
-        """Deletes untracked files, except what set-up installed.
+    def sweep(self, *, ignored: bool) -> None:
+        """Deletes untracked files, except what set-up installed."""
+        self._delete(self._strays(ignored=ignored))
 
-        It goes before `put`, which would not restore a folder that was moved away and linked to.
-        """
-        for name in set(self._strays(ignored=ignored)).difference(keep):
-            path = self.path / name
-            remove_folder(path)
-            while (path := path.parent) != self.path and path.is_dir() and not any(path.iterdir()):
-                path.rmdir()
+    def restore(self, commit: str, keep: Collection[str] = ()) -> None:
+        """To `commit`, which was last put or snapshotted. `put` alone misses a folder that was moved and linked to."""
+        strays, edits = self._survey(ignored=True)
+        self._delete(set(strays).difference(keep))
+        if edits:
+            self.put(commit)
 
     def snapshot(self) -> str:
         """The tree of the files as they are, less junk, nested repos and what set-up left."""
-        strays = [path for path in self._strays(ignored=False) if not _JUNK.match_file(path)]
+        strays, edits = self._survey(ignored=False)
+        strays = [path for path in strays if not _JUNK.match_file(path)]
         new, self.nested = [p for p in strays if not p.endswith("/")], [p for p in strays if p.endswith("/")]
-        fields = self._git.paths("diff-files", "--name-status", "--no-renames", "--ignore-submodules=all")
-        edits = dict(zip(fields[1::2], fields[::2], strict=True))
         if gone := [path for path, how in edits.items() if how == "D"]:
             # Apart, as git refuses to look at a path whose folder has become a link.
             self._git("update-index", "-z", "--force-remove", "--stdin", stdin="\0".join(gone))
@@ -136,11 +136,9 @@ class Checkout:
     def take_back(self) -> None:
         lent = self._meta / "lent-at"
         if lent.exists() and (commit := lent.read_text()):
-            earlier, installed = self._noted("lent-with"), self._noted("installed")
-            if not self._is_untouched(besides=earlier | installed):
-                self.sweep(ignored=True, keep=earlier)  # a reader can write a .gitignore too
-                self.put(commit)
-            if earlier - installed:
+            earlier = self._noted("lent-with")
+            self.restore(commit, keep=earlier)
+            if earlier - self._noted("installed"):
                 self.sweep(ignored=False)
             lent.unlink()
 
@@ -164,10 +162,20 @@ class Checkout:
                 return not changes_attributes(self._git.paths("diff-index", "--cached", "--name-only", commit))
         return False
 
-    def _is_untouched(self, besides: Collection[str]) -> bool:
-        """No tracked file is changed or gone, and none is new."""
-        listed = self._git.paths("ls-files", "-t", "--others", "--modified")
-        return all(entry.startswith("? ") and entry[2:] in besides for entry in listed)
+    def _survey(self, *, ignored: bool) -> tuple[list[str], dict[str, str]]:
+        """The strays, and git's letter for each tracked file that was touched."""
+        options = ("--name-status", "--no-renames", "--ignore-submodules=all")
+        with meanwhile(lambda: self._git.paths("diff-files", *options)) as touched:
+            strays = self._strays(ignored=ignored)
+        fields = touched.result()
+        return strays, dict(zip(fields[1::2], fields[::2], strict=True))
+
+    def _delete(self, names: Iterable[str]) -> None:
+        for name in names:
+            path = self.path / name
+            remove_folder(path)
+            while (path := path.parent) != self.path and path.is_dir() and not any(path.iterdir()):
+                path.rmdir()
 
     def _untracked(self, *, ignored: bool) -> list[str]:
         return self._git.paths("ls-files", "--others", *([] if ignored else ["--exclude-standard"]))

@@ -34,7 +34,7 @@ class Store:
     def __init__(self, config: Config, tag: Mapping[str, str], warn: Callable[[str], None]) -> None:
         self.home = config.home
         self.path = self.home / "store.git"
-        self.wastebin = Wastebin(self.home / "wastebin")
+        self.wastebin = Wastebin(self.home / "wastebin", warn)
         self._clone = Git(config.place.clone, tag)
         self._warn = warn
         self._refs: dict[str, str] = {}
@@ -55,10 +55,11 @@ class Store:
         for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock"), *self.home.glob("meta/*/*/*.lock")]:
             stale.unlink()
         self.read_refs()
+        self.wastebin.take_leftovers()
 
     def close(self) -> None:
         """For when no job runs."""
-        self.wastebin.close()
+        self.wastebin.wait()
         clear_spares(self.home)
 
     def _create(self) -> None:

@@ -70,8 +70,8 @@ class Commands:
             return False
         try:
             was_plain = checkout.is_plain
-            checkout.sweep(ignored=True)
             checkout.put(commit)
+            checkout.restore(commit)
             if was_plain and checkout.is_plain and not self.settings.setup_command:
                 return True
             files = self.store.change(installed_for, commit).files

@@ -1,25 +1,40 @@
 """Deletes finished checkouts in the background, so that no worker waits for a `node_modules` to go."""
 
 import secrets
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from factory.workspace.folders import remove_folder
 
 
 class Wastebin:
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._cleaners = folder, ThreadPoolExecutor()
+    def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
+        self._folder, self._warn = folder, warn
 
     def take(self, folder: Path) -> None:
         """Its path is free at once."""
         try:
             self._folder.mkdir(exist_ok=True)
-            self._cleaners.submit(remove_folder, folder.rename(self._folder / secrets.token_hex(6)))
+            self._begin_deleting(folder.rename(self._folder / secrets.token_hex(6)))
         except OSError:  # it is gone, read-only or on another disk
             remove_folder(folder)
 
-    def close(self) -> None:
-        """Also deletes what a dead loop left."""
-        self._cleaners.shutdown()
-        remove_folder(self._folder)
+    def take_leftovers(self) -> None:
+        """Of a loop that died or was halted."""
+        for folder in self._folder.glob("*"):
+            self._begin_deleting(folder)
+
+    def wait(self) -> None:
+        for thread in threading.enumerate():
+            if thread.name == str(self._folder):
+                thread.join()
+
+    def _begin_deleting(self, folder: Path) -> None:
+        threading.Thread(target=self._delete, args=(folder,), name=str(self._folder), daemon=True).start()
+
+    def _delete(self, folder: Path) -> None:
+        try:
+            remove_folder(folder)
+        except OSError as error:  # as where a container left files of root's
+            self._warn(f"an old checkout could not be deleted ({error.strerror}): remove {folder}")

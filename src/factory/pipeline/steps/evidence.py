@@ -2,11 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from factory.gates.test_files import TestFiles, has_inline_tests, rust_test_modules
 from factory.pipeline.run import Record, Step
 from factory.pipeline.task import Task
+from factory.process.meanwhile import meanwhile
 from factory.text.plain import excerpt, one_line
 from factory.workspace.changes import Change
 from factory.workspace.trials import Trial
@@ -21,8 +21,7 @@ def test(task: Task) -> Record:
     if task.settings.setup_command and not task.bench.set_up_at:
         # On the base, as what it made from the branch's code would spoil the proof.
         task.commands.set_up(task.bench, task.run.start.base)
-    with ThreadPoolExecutor(1) as meanwhile:  # the proof's commit, which the store remembers
-        meanwhile.submit(lambda: _graft_harness(task, task.change.old, task.change.new))
+    with meanwhile(lambda: _graft_harness(task, task.change.old, task.change.new)):  # remembered, for the proof
         trial = task.trial(task.run.candidate)
     result = "pass" if trial.passed else "fail"
     task.save("test-output.txt", trial.output)

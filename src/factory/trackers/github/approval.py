@@ -10,7 +10,7 @@ from factory.trackers.github.api import PAGE, Api
 from factory.trackers.github.board import Board
 from factory.trackers.github.faults import Missing
 from factory.trackers.github.people import People
-from factory.trackers.github.replies import Account, Item, Label
+from factory.trackers.github.replies import Account, Body, Item, Label
 
 T = TypeVar("T")
 QUERY = """query($owner: String!, $name: String!, $number: Int!) {
@@ -56,7 +56,7 @@ class _Nodes(BaseModel, Generic[T]):
 
 class _History(BaseModel):
     title: str
-    body: str
+    body: Body
     state: str
     url: str
     createdAt: str
