@@ -26,7 +26,7 @@ def main():
             met = figure >= -goal if goal < 0 else figure <= goal
             missed |= not met
             bound = f"at least {-goal}" if goal < 0 else f"at most {goal}"
-            print(f"{'ok  ' if met else 'MISS'} {figure:6.3g} {unit:2} ({bound})  {what}", flush=True)
+            print(f"{'ok  ' if met else 'MISS'} {figure:7.4g} {unit:2} ({bound})  {what}", flush=True)
     return int(missed)
 
 

@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 
+import psutil
+
 from tests.bench import plain
 from tests.bench.rig import drain, open_hub, open_shop, timed
 from tests.fleet.rig import Fleet, Temporal
@@ -38,10 +40,18 @@ def parallel(issues=64, workers=32, build=20):
         shop.script("build", f"sleep {build}; {GOOD_BUILD}")
         loop = shop.start("run", "--drain")
         shop.until(" START ")
-        began = time.monotonic()
+        began, busy = time.monotonic(), _busy_seconds()
         assert loop.wait(600) == 0 and len(shop.hub.pulls) == issues
         took, ideal = max(shop.times.delivered.values()) - began, issues / workers * build
-    yield f"{issues} issues on {workers} workers, {took:.1f} s against the ideal {ideal:.0f} s", took / ideal, "x", 1.15
+        cost = f"at {(_busy_seconds() - busy) / issues:.2f} s of CPU an issue"
+    what = f"{issues} issues on {workers} workers, {took:.1f} s against the ideal {ideal:.0f} s, {cost}"
+    yield what, took / ideal, "x", 1.15
+
+
+def _busy_seconds():
+    """Of the whole machine, with what a VM's host took from it."""
+    spent = psutil.cpu_times()
+    return spent.user + spent.system + getattr(spent, "steal", 0)
 
 
 def latency(issues=10):
