@@ -42,7 +42,7 @@ class KillBefore:
 
 def describe(event, args):
     if event == "subprocess.Popen":
-        words = list(map(str, args[1]))
+        words = [Path(args[1][0]).name, *map(str, args[1][1:])]
         return None if words[0] == "git" and words[1] in NO_EFFECT else " ".join(words[:2])
     if event == "http.client.send":
         verb, _, rest = bytes(args[1])[:200].decode(errors="replace").partition(" ")

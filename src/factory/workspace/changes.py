@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from factory.workspace.git import Git
 
 _ABSENT, _LINK, _SUBMODULE = "000000", "120000", "160000"
+_LISTING = ("-z", "--raw", "--no-renames")
 _STAT = ("--stat=100", "--stat-count=40", "--stat-graph-width=12", "--find-renames")
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 
@@ -38,9 +39,14 @@ class Change:
         # Nothing here is a cached_property: before Python 3.12, that makes every worker wait for one's git.
         self.old, self.new, self._stat = old, new, ""
         self._git = git
-        fields = git.paths("diff-tree", "-r", "--no-renames", old, new)
-        rows = zip((line[1:].split() for line in fields[::2]), fields[1::2], strict=True)
-        self.files = [File(path, old_mode, new_mode, new_id) for (old_mode, new_mode, _, new_id, _), path in rows]
+        self._files: list[File] | None = None
+
+    @property
+    def files(self) -> list[File]:
+        """Free after `added_lines`."""
+        if self._files is None:
+            self._files = _files_in(self._diff(*_LISTING))
+        return self._files
 
     @property
     def paths(self) -> list[str]:
@@ -54,7 +60,8 @@ class Change:
     @property
     def added_lines(self) -> dict[str, list[tuple[int, str]]]:
         """Binary files too: calling a file binary must not hide what is in it."""
-        patch = self._diff("--patch", "--no-renames", "--text", "--unified=0")
+        listing, _, patch = self._diff(*_LISTING, "--patch", "--text", "--unified=0").partition("\0\0")
+        self._files = _files_in(listing)
         # One section per file, in the same order, and two where a file became a link or the reverse.
         sections = (f.path for f in self.files for _ in range(1 + (f.existed and f.exists and _retyped(f))))
         added: dict[str, list[tuple[int, str]]] = defaultdict(list)
@@ -81,6 +88,12 @@ class Change:
 
     def _diff(self, *options: str) -> str:
         return self._git("diff-tree", "-r", *options, self.old, self.new)
+
+
+def _files_in(listing: str) -> list[File]:
+    fields = [field for field in listing.split("\0") if field]
+    rows = zip((line[1:].split() for line in fields[::2]), fields[1::2], strict=True)
+    return [File(path, old_mode, new_mode, new_id) for (old_mode, new_mode, _, new_id, _), path in rows]
 
 
 def _retyped(file: File) -> bool:

@@ -147,8 +147,7 @@ class Checkout:
         if self.set_up_at:
             (self._meta / "set-up-at").unlink()
             spares.shelve(self._shelf, self.path, self._index)
-        self._store.wastebin.take(self._meta)
-        self._store.wastebin.take(self.path)
+        self._store.wastebin.take(self._meta, self.path)
 
     def remove(self) -> None:
         (self._meta / "set-up-at").unlink(missing_ok=True)  # first, so that half a checkout never passes for whole

@@ -1,11 +1,12 @@
 """Runs git: no hooks, no prompts, and nothing inherited that could point it at another repo."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ class Git:
     def __call__(self, *args: str, stdin: str | None = None, timeout: float | None = None) -> str:
         """Its output, without the last newline."""
         started: Any = self._runner.execute(
-            ["git", *args],
+            [_program(os.environ.get("PATH")), *args],
             as_process=True,
             istream=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
             env=self._environment,
@@ -78,6 +79,12 @@ class Git:
         for index, (key, value) in enumerate(settings.items(), first):
             variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         return {**_VARIABLES, **variables, **self.variables}
+
+
+@cache
+def _program(search_path: str | None) -> str:
+    """Found once, and not at each of an issue's twenty starts."""
+    return str(Path(found).absolute()) if (found := shutil.which("git", path=search_path)) else "git"
 
 
 def installed_version() -> str:

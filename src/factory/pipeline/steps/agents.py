@@ -9,6 +9,7 @@ from factory.pipeline import prompts
 from factory.pipeline.answers import read_plan_block, read_verdict
 from factory.pipeline.run import Record, Step
 from factory.pipeline.task import Task
+from factory.process.meanwhile import meanwhile
 from factory.text.plain import excerpt, one_line, printable
 
 _LONGEST_TEXT = 24_000
@@ -48,8 +49,10 @@ def build(task: Task) -> Record:
 
 
 def review(task: Task) -> Record:
-    task.worktree().lend(task.run.candidate)
-    result = _ask(task, task.plant.crew.reviewer, "review", prompts.review(task))
+    worktree = task.worktree()
+    with meanwhile(lambda: prompts.review(task)) as prompt:
+        worktree.lend(task.run.candidate)
+    result = _ask(task, task.plant.crew.reviewer, "review", prompt.result())
     if isinstance(result, Record):
         return result
     verdict = read_verdict(result.text) if isinstance(result, Answer) else None

@@ -42,11 +42,12 @@ def commit(task: Task) -> Record:
 def _gates(task: Task, candidate: str) -> Record | None:
     """Judges only this run's own change, so neither the base's commits nor a person's can trip it."""
     change, settings = task.store.change(task.run.start.commit, candidate), task.settings
+    added_lines = change.added_lines  # first, as the same run of git lists the paths
     if found := [] if settings.allow_lockfile_changes else lockfiles(change.paths):
         cause, reason = "lockfile", "the change touches a lockfile, and allow_lockfile_changes is off"
     elif found := denied(change.paths, change.links, task.denied):
         cause, reason = "denied-path", "the change touches a denied path (deny_paths)"
-    elif found := find_secrets(change.added_lines):
+    elif found := find_secrets(added_lines):
         cause, reason = "secret", "the change holds what looks like a secret"
     else:
         return None
