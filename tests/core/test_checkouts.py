@@ -145,11 +145,20 @@ def test_a_start_empties_the_bin_and_warns_of_what_it_may_not_delete(site, monke
 
 
 @pytest.mark.parametrize(
-    "act", ["mv src ../moved && ln -s ../moved src", "git init new", "rm new/t && git init new/t", "touch src/c new/c"]
+    "act",
+    [
+        "mv src ../moved && ln -s ../moved src",
+        "git init gone",
+        "git init later",
+        "rm gone/t && git init gone/t",
+        "touch src/c gone/c",
+        "echo '* text eol=crlf' > .gitattributes",
+    ],
 )
 @pytest.mark.parametrize("then", ["x\n", "edited\n"])
 def test_a_trial_finds_nothing_of_what_the_last_one_did(site, act, then):
-    assert site.commands.trial(site.checkout, site.commit({"src/a": "x\n", "src/b": "", "new/t": ""}), act).passed
+    assert site.commands.trial(site.checkout, site.commit({"src/a": "x\n", "src/b": "", "gone/t": ""}), act).passed
     listing = "find . -path ./.git -prune -o -print | sort; cat src/a"
-    trial = site.commands.trial(site.checkout, site.commit({"src/a": then, "src/b": ""}), listing)
-    assert trial.output.split() == [".", "./src", "./src/a", "./src/b", then.strip()]
+    trial = site.commands.trial(site.checkout, site.commit({"src/a": then, "src/b": "", "later/t": ""}), listing)
+    assert trial.output.split() == [".", "./later", "./later/t", "./src", "./src/a", "./src/b", then.strip()]
+    assert (site.checkout.path / "src/a").read_bytes() == then.encode()

@@ -6,7 +6,7 @@ through the store and an index of its own.
 
 import os
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -108,13 +108,6 @@ class Checkout:
         """Deletes untracked files, except what set-up installed."""
         self._delete(self._strays(ignored=ignored))
 
-    def restore(self, commit: str, keep: Collection[str] = ()) -> None:
-        """To `commit`, which was last put or snapshotted. `put` alone misses a folder that was moved and linked to."""
-        strays, edits = self._survey(ignored=True)
-        self._delete(set(strays).difference(keep))
-        if edits:
-            self.put(commit)
-
     def snapshot(self) -> str:
         """The tree of the files as they are, less junk, nested repos and what set-up left."""
         strays, edits = self._survey(ignored=False)
@@ -137,7 +130,10 @@ class Checkout:
         lent = self._meta / "lent-at"
         if lent.exists() and (commit := lent.read_text()):
             earlier = self._noted("lent-with")
-            self.restore(commit, keep=earlier)
+            strays, edits = self._survey(ignored=True)  # a reader can write a .gitignore too
+            self._delete(set(strays) - earlier)  # first, as a stray link or .gitattributes would mislead `put`
+            if edits:
+                self.put(commit)
             if earlier - self._noted("installed"):
                 self.sweep(ignored=False)
             lent.unlink()

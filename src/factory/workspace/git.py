@@ -83,8 +83,9 @@ class Git:
 
 @cache
 def _program(search_path: str | None) -> str:
-    """Found once, and not at each of an issue's twenty starts."""
-    return str(Path(found).absolute()) if (found := shutil.which("git", path=search_path)) else "git"
+    """Found once, and not at each start. On Windows, `which` would look in the current folder first."""
+    found = sys.platform != "win32" and shutil.which("git", path=search_path)
+    return str(Path(found).absolute()) if found else "git"
 
 
 def installed_version() -> str:

@@ -70,8 +70,9 @@ class Commands:
             return False
         try:
             was_plain = checkout.is_plain
+            checkout.sweep(ignored=True)  # a stray link or .gitattributes would mislead `put`
             checkout.put(commit)
-            checkout.restore(commit)
+            checkout.sweep(ignored=True)  # git shows no repo inside a folder for as long as that is tracked
             if was_plain and checkout.is_plain and not self.settings.setup_command:
                 return True
             files = self.store.change(installed_for, commit).files
