@@ -168,6 +168,14 @@ def test_once_issue_and_dry_run(shop, hub):
     assert "no such issue" in shop.refusal("run", "--issue", 99)
 
 
+def test_an_issue_that_the_two_apis_word_differently_is_worked_as_it_was_approved(shop, hub):
+    by_hand, queued = shop.add(labels=["enhancement"]), shop.add()
+    hub.graph_titles = dict.fromkeys([by_hand, queued], "As approved")
+    shop.loop("run", "--issue", by_hand, seconds=30)
+    shop.loop("run", "--drain", seconds=30)
+    assert ["As approved" in pull.title for pull in hub.pulls.values()] == [True, True]
+
+
 def test_check_gives_one_answer_for_a_number_and_a_file(shop, hub):
     other = shop.add(labels=[])
     body = ticket(["One.", "Two."], "medium, touches the parser", ["src/a.py"], f"Depends on #{other}")

@@ -23,6 +23,14 @@ def test_an_issue_is_worked_elsewhere_and_every_view_names_the_machine(fleet):
     assert (fleet.saved, alpha.checkouts, head.checkouts) == ([], [], [])
 
 
+def test_an_issue_that_a_worker_reads_differently_is_handed_out_again_as_it_was_approved(fleet):
+    number = fleet.head.add()
+    fleet.hub.graph_titles[number] = "As approved"
+    fleet.work("alpha")
+    assert fleet.coordinate("--drain").wait(60) == 0
+    assert "As approved" in fleet.hub.pull_for(number).title
+
+
 def test_only_what_passed_the_gates_leaves_a_worker_and_its_history_holds_no_token_or_log(fleet):
     head, hub, secret = fleet.head, fleet.hub, "ghp_" + "Zx81" * 9
     hub.login, key = "worker", "a-made-up-temporal-key"

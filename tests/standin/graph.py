@@ -83,7 +83,7 @@ def _issue(hub, _info, number):
         edits.append({"editedAt": stamp(item.created), "editor": _actor(hub, item.by)})
     return {
         "number": number,
-        "title": item.title,
+        "title": hub.graph_titles.get(number, item.title),
         "body": item.body or "",
         "state": item.state.upper(),
         "url": page_of(hub, item),

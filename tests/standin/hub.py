@@ -52,6 +52,7 @@ class GitHub:
         self.clock = time.time
         self.lock = threading.RLock()
         self.stale = {}
+        self.graph_titles = {}  # by number, where GraphQL is to disagree with REST
         self._skew = 0
         self._ids = itertools.count(1000)
         self.store = Bare(folder / "github" / f"{repo}.git")

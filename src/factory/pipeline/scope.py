@@ -27,6 +27,12 @@ class Scope:
     def refresh(self, tracker: Tracker) -> None:
         self._by_hand = tracker.read(self.issue) if self.issue else None
 
+    def reread(self, tracker: Tracker, number: int) -> None:
+        """The way a take reads it, which also mends the queue. Another way might differ each time, and never pass."""
+        approval = tracker.approval(number)
+        if number == self.issue:
+            self._by_hand = approval.issue if approval else None
+
     def listed(self, tracker: Tracker) -> tuple[Issue, ...]:
         """The issues that people want worked."""
         if self.issue:

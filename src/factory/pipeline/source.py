@@ -139,4 +139,4 @@ class IssueSource:
             worked = work.verdict.kind == "start" and work.ending not in ("changed", "declined")
             self._scope.ended(number, work.ending, worked=worked)
             if work.ending == "changed":
-                self._scope.refresh(self._tracker)
+                self._scope.reread(self._tracker, number)
