@@ -20,6 +20,8 @@ from factory.config.values import lower_keys
 from factory.model.errors import UsageError
 
 _KEYS = [field.alias or name for name, field in Settings.model_fields.items()]
+# Earlier releases handed the root's value of these to each project.
+_INHERITED_PROJECT_KEYS = {"test_files_command"}
 # What each type error expected, in JSON's terms. pydantic's own messages use Python's.
 _EXPECTED = {
     "int_type": "a whole number, with no quotes or point",
@@ -75,7 +77,11 @@ def _merged_values(paths: Paths) -> dict[str, Any]:
     if not paths.project:
         return root_values
 
-    inherited = {key: value for key, value in root_values.items() if key not in PROJECT_KEYS}
+    inherited = {
+        key: value
+        for key, value in root_values.items()
+        if key not in PROJECT_KEYS or key in _INHERITED_PROJECT_KEYS
+    }
     project_entry = root_values.get("projects", {}).get(paths.project, {})
     return inherited | lower_keys(project_entry) | _read_project_file(paths.clone / "loop.json")
 

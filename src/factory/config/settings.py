@@ -10,6 +10,7 @@ from factory.config.values import (
     AnyCase,
     Branch,
     Count,
+    Glob,
     HoursText,
     Label,
     Location,
@@ -138,7 +139,28 @@ class Settings(StrictModel):
         "gitignore-style patterns for the files that are tests. Without it, the usual names count.",
     )
     test_files_command: Text | None = setting(
-        None, "Shell command that runs only `{files}`, which makes the proof quicker."
+        None,
+        "Shell command that runs only `{files}`. The proof and the mutants then need no run of "
+        "the whole suite.",
+        per_project=True,
+        doc="evidence.md#cost",
+    )
+    test_report: Glob | None = setting(
+        None,
+        "Glob, in the checkout, of the JUnit XML that `test_command` writes. pytest needs none.",
+        per_project=True,
+        doc="evidence.md#per-test-results",
+    )
+    mutants: Count = setting(
+        12, "The most mutants tried on a change. 0 tries none.", doc="evidence.md#mutants"
+    )
+    mutant_seconds: Annotated[float, Field(ge=0, le=10_000_000)] = setting(
+        300, "Seconds that all of a round's mutants may take.", doc="evidence.md#cost"
+    )
+    rehearse: bool = setting(
+        True,
+        "Test the loop's open pull requests merged together.",
+        doc="evidence.md#the-rehearsal",
     )
     allow_lockfile_changes: bool = setting(
         False, "Let the builder change lockfiles and install packages.", doc="evidence.md#gates"

@@ -52,6 +52,14 @@ def _check_pattern(text: str) -> str:
     return text
 
 
+def _check_glob(text: str) -> str:
+    if "\\" in text:
+        raise ValueError(f"{text} has a backslash: write / between folders")
+    if text.startswith(("/", "~", "$")) or ".." in text.split("/"):
+        raise ValueError(f"{text!r} is not in the checkout: give a path such as reports/*.xml")
+    return text.removeprefix("./")
+
+
 def _check_location(text: str) -> str:
     if re.match(r"\$|%\w+%", text):  # $HOME or %USERPROFILE%
         raise ValueError(
@@ -94,6 +102,7 @@ Positive = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, le=10_000_000)]
 Megabytes = Annotated[float, Field(gt=0, le=1_000_000)]
 Pattern = Annotated[Text, AfterValidator(_check_pattern)]
+Glob = Annotated[Text, AfterValidator(_check_glob)]
 Location = Annotated[Text, AfterValidator(_check_location)]
 Label = Annotated[Text, AfterValidator(_check_label)]
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
