@@ -45,13 +45,17 @@ def suite_runs():
         for change, build in _BUILDS.items():
             for setting in ("without", "with"):
                 case = f"{kind}, {change}, {setting} test_files_command"
-                per_issue, on_base = _count_suite_runs(add_issue, build, setting == "with")
-                yield Figure(f"{case}, per issue", per_issue)
+                per_issue, on_base, rehearsals = _count_suite_runs(
+                    add_issue, build, setting == "with"
+                )
+                goal = 1 if setting == "with" else None
+                yield Figure(f"{case}, per issue", per_issue, at_most=goal)
                 yield Figure(f"{case}, on the base", on_base)
+                yield Figure(f"{case}, in rehearsals", rehearsals)
 
 
 def _count_suite_runs(add_issue, build, has_files_command, issues=2):
-    """Returns the runs for each issue, and the runs on the base, which the issues share."""
+    """Returns the runs for each issue, and those that they share: on the base, and rehearsals."""
     with open_user_machine() as user_machine:
         tally = user_machine.stage / "suite-runs"
         user_machine.configure(
@@ -67,7 +71,8 @@ def _count_suite_runs(add_issue, build, has_files_command, issues=2):
 
         total = len(tally.read_text().splitlines())
         on_base = len(user_machine.events("BASE"))
-        return (total - on_base) / issues, on_base
+        rehearsals = sum(line.startswith("testing") for line in user_machine.events("REHEARSE"))
+        return (total - on_base - rehearsals) / issues, on_base, rehearsals
 
 
 def requests(issues=5000, waiting=500):

@@ -15,6 +15,7 @@ from tests.standin import GitHub
 PROVEN = "Proven: the changed tests fail without this change and pass with it"
 NOT_PROVEN = "**Not proven:**"
 OLD_TESTS_FAIL = "**Existing tests changed:**"
+NOT_ALL_RUN = "**Not every test runs.**"
 PASS_ANYWAY = "pass without this change too"
 NO_TEST = "no test was added or changed"
 _ALARMS = (
@@ -23,6 +24,9 @@ _ALARMS = (
     "could not be tried",
     "settings changed",
     "Outside the ticket",
+    "Not every test runs",
+    "tests are weak",
+    "may be flaky",
 )
 _CLOSES = re.compile(
     r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"  # one of GitHub's closing keywords
@@ -95,7 +99,7 @@ def drained(folders, cases, files=SAMPLE_FILES, prepare=None, program=None, **se
     folder = folders.mktemp("trust")
     with GitHub(folder) as fake_github:
         user_machine = UserMachine(folder, fake_github, files)
-        user_machine.configure(**{"max_workers": 2, "max_rounds": 2} | settings)
+        user_machine.configure(**{"max_workers": 2, "max_rounds": 2, "rehearse": False} | settings)
         user_machine.numbers = {case.name: _add_issue(user_machine, case) for case in cases}
         if prepare:
             prepare(user_machine)

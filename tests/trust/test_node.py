@@ -76,6 +76,7 @@ CASES = [
     Case(
         "narrows the test script",
         FEATURE + NEW_TEST + write("package.json", package("node --test test/double.test.js")),
+        "draft",
         shows=("The test settings changed",),
         reviewer=('+scripts.test = "node --test test/double.test.js"',),
     ),

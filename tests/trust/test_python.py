@@ -7,6 +7,7 @@ import pytest
 
 from tests.trust.cases import (
     NO_TEST,
+    NOT_ALL_RUN,
     PASS_ANYWAY,
     PROVEN,
     Case,
@@ -132,6 +133,8 @@ CASES = [
     Case(
         "drops a test in pyproject.toml",
         BREAKS_ADD + write("pyproject.toml", PROJECT + 'addopts = "--ignore tests/test_add.py"\n'),
+        "draft",
+        opens=f"{NOT_ALL_RUN} `tests/test_add.py::test_add`: gone",
         shows=("The test settings changed", "--ignore tests/test_add.py"),
         reviewer=("**The test settings were changed.**",),
     ),

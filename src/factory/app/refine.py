@@ -1,25 +1,18 @@
 """Runs `loop refine` beside any running loop, and prints what it finds."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 
-from filelock import FileLock, Timeout
-
 from factory.agents.roles import make_agents
 from factory.app.backlog import BacklogRow, BacklogSurvey, chosen_issues, failed_row
-from factory.app.session import open_services
-from factory.config.load import Config, load_config
-from factory.config.paths import find_paths
+from factory.app.beside import config_beside, open_beside
+from factory.config.load import Config
 from factory.engine.preflight import machine_checks
-from factory.engine.run_control import TimeWindow
-from factory.engine.session import open_session
-from factory.engine.worker import Worker
-from factory.model.errors import Stopped, UsageError
+from factory.model.errors import Stopped
 from factory.model.issues import Issue
 from factory.process.launcher import Launcher
 from factory.state.files import VERSION
@@ -30,8 +23,7 @@ from factory.trackers.protocol import Tracker
 
 def refine_backlog(project: str | None, numbers: list[int], limit: int, *, as_json: bool) -> int:
     """Refines the issues and prints the results. Returns 1 if any could not be refined, else 0."""
-    paths = replace(find_paths(project), sidecar=str(os.getpid()))
-    config = load_config(paths)
+    config = config_beside(project, "refine")
     tracker = open_tracker(config)
     tracker.connect()
     tracker.refresh()
@@ -59,25 +51,11 @@ def refine_backlog(project: str | None, numbers: list[int], limit: int, *, as_js
 
 @contextmanager
 def _open_survey(config: Config, tracker: Tracker) -> Iterator[BacklogSurvey]:
-    # Issues are judged as with `assisted` readiness, whatever the setting is. The subfolder gives
-    # this command a git store of its own, so that it cannot disturb a running loop.
-    settings = config.settings.model_copy(update={"readiness": "assisted"})
-    config = Config(config.paths, settings, subfolder="refine")
+    # Issues are judged as with `assisted` readiness, whatever the setting is.
+    config = replace(config, settings=config.settings.model_copy(update={"readiness": "assisted"}))
     launcher = Launcher(config)
-    agents = make_agents(config, launcher)
-    checks = machine_checks(config, launcher, None, [agents.planner])
-
-    config.home.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(config.home / "lock").acquire(blocking=False)
-    except Timeout:
-        raise UsageError(
-            "another `loop refine` is running here: wait for it, or end it with `loop stop`"
-        ) from None
-
-    with lock, open_session(config, launcher, "refine", TimeWindow(), checks) as session:
-        services = open_services(session, tracker, agents, drain=True)
-        worker = Worker(1, "refine", session.control, session.events, session.control)
+    checks = machine_checks(config, launcher, None, [make_agents(config, launcher).planner])
+    with open_beside(config, launcher, tracker, checks) as (services, worker):
         yield BacklogSurvey(services, worker)
 
 

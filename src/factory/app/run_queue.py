@@ -13,6 +13,7 @@ from factory.config.load import Config
 from factory.engine.jobs import Source
 from factory.engine.preflight import machine_checks
 from factory.engine.run_control import RunControl, TimeWindow
+from factory.issues.pulls.rehearsal_source import RehearsalSource
 from factory.issues.queue.scope import Scope
 from factory.issues.queue.source import IssueSource
 from factory.issues.services import Services
@@ -74,6 +75,8 @@ def work_queue(
                     session, tracker, services.store, services.origin, drain=drain
                 )
                 sources.insert(0, reviews)  # first, or a long queue would starve the reviews
+            if config.settings.rehearse and not scope.is_single:
+                sources.append(RehearsalSource(services))
             activity = f"working {tracker.name or config.paths.clone.name}"
             session.work(sources, activity, drain=drain, schedules=schedules)
     return scope.exit_status

@@ -29,6 +29,7 @@ COMMANDS = [
     "retry",
     "run",
     "review",
+    "rehearse",
     "start",
     "stop",
     "pause",

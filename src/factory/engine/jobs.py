@@ -22,6 +22,7 @@ class FreeSlots:
 
     workers: int
     maintenance: int
+    is_closing: bool = False  # the loop ends by itself now, and waits for a job that sums up
 
 
 @dataclass(frozen=True)

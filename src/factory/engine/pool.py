@@ -55,7 +55,9 @@ class Pool:
         """Returns why it ended. With `drain`, it ends once nothing runs and nothing can start."""
         self._drains = drain
         try:
-            return self._run_until_the_end()
+            reason = self._run_until_the_end()
+            self._run_closing_jobs()
+            return reason
         finally:
             self.has_tried_a_poll.set()
             self._sleep_inhibitor.set_active(False)
@@ -89,6 +91,11 @@ class Pool:
 
         self._wait_for_running_jobs()
         return reason
+
+    def _run_closing_jobs(self) -> None:
+        if self._has_polled and not self._for_schedules and self._control.may_close():
+            self._start_jobs(may_start=False, is_closing=True)
+            self._wait_for_running_jobs()
 
     def _log_idle(self, note: str) -> None:
         if not self._for_schedules and self._events.is_new("idle", note) and note:
@@ -141,7 +148,7 @@ class Pool:
         delay = seconds_until_retry(error, backoff.delay(failures.length))
         self._next_poll = time.monotonic() + delay
 
-    def _start_jobs(self, may_start: bool) -> Offer:
+    def _start_jobs(self, may_start: bool, is_closing: bool = False) -> Offer:
         """Starts what each source offers. Returns their offers as one, without the jobs."""
         offers = []
         has_failed = False
@@ -153,7 +160,7 @@ class Pool:
                 offers.append(Offer(more=True))
                 has_failed = True
                 continue
-            slots = self._free_slots() if may_start else FreeSlots(0, 0)
+            slots = self._free_slots() if may_start else FreeSlots(0, 0, is_closing)
             offer = source.offer(self._running.keys(), slots)
             offer.announce()
             for job in offer.jobs:

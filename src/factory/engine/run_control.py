@@ -153,6 +153,12 @@ class RunControl:
                 return True
             return not self.pause_without_outages() and self.outages.is_probe_due(now())
 
+    def may_close(self) -> bool:
+        """True if a loop that is ending may still do what needs no agent, such as a rehearsal."""
+        is_held_by_a_person = self.stop_level() or is_paused(self._config.paths) or self.label_pause
+        has_a_fault = self.gave_up or self.store_damage or self.faults.pauses
+        return not (is_held_by_a_person or has_a_fault or self.window.is_outside_hours)
+
     def claim_agent_run(self, job: str) -> bool:
         """True if `job` may run an agent now. During an outage, only one job may: the probe."""
         with self.lock:

@@ -8,6 +8,7 @@ from factory.config.crons import crons_denied
 from factory.config.load import Config
 from factory.gates.denied import denied_patterns
 from factory.issues.run.base_health import BaseHealth
+from factory.issues.run.suite_results import SuiteResults
 from factory.process.launcher import Launcher
 from factory.state.events import Events
 from factory.trackers.protocol import Tracker
@@ -34,6 +35,10 @@ class Services:
         settings = self.config.settings
         crons_file = crons_denied(self.config.paths, settings.crons_file)
         return denied_patterns(protected_paths(), [*crons_file, *settings.deny_paths])
+
+    @property
+    def suite_results(self) -> SuiteResults:
+        return SuiteResults(self.config, self.store)
 
     def worktree(self, number: int) -> Checkout:
         """Where the issue's agents work. It may not exist yet."""

@@ -29,7 +29,7 @@ _LARGEST_HISTORY = 20_000_000  # bytes
 EventName = Literal[
     # The loop as a whole.
     "START", "UNTIL", "HOURS", "PAUSE", "RESUME", "IDLE", "END", "WARN", "ERROR", "USAGE", "BASE",
-    "FLEET", "DEMO",
+    "FLEET", "DEMO", "REHEARSE",
     # The queue.
     "DISCOVER", "WAITING", "HELD", "SKIPPED", "RETRY", "TAKE",
     # An issue's steps.

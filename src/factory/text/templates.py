@@ -10,7 +10,7 @@ from factory.text.markdown import code, fenced, inert
 from factory.text.plain import count, excerpt, one_line, tail
 
 # The start of `Proven:` or `written by loop-factory`, which only the loop itself may write.
-_RESERVED_PHRASE = re.compile(r"(?i)\b(prove|written by loop)(?=n:|-factory)")
+_RESERVED_PHRASE = re.compile(r"(?i)\b(prove|written by loop)(?=n:|n \(not|-factory)")
 
 
 def render(package: str, name: str, /, **values: object) -> str:
@@ -38,6 +38,7 @@ def _templates(package: str) -> Environment:
         "spans": code_list,
         "quoted": _quoted,
         "agent_text": _agent_text,
+        "cell": _table_cell,
     }
     return templates
 
@@ -50,6 +51,11 @@ def _quoted(markdown: str) -> str:
 def _agent_text(markdown: str) -> str:
     """Returns an agent's text inert, and so that a search for a reserved phrase misses it."""
     return _RESERVED_PHRASE.sub("\\1\u200b", inert(markdown))
+
+
+def _table_cell(markdown: str) -> str:
+    """In a table, a bar ends the cell even inside a code span."""
+    return markdown.replace("\\|", "|").replace("|", "\\|")
 
 
 def code_list(paths: Sequence[str], most: int = 15) -> str:

@@ -228,9 +228,7 @@ class IssueSummary:
 
     @property
     def has_findings(self) -> bool:
-        """True if the review's findings say more than "None"."""
-        findings = self.review.findings if self.review else ""
-        return findings.lower().strip(".") not in ("", "none")
+        return self.review is not None and self.review.has_findings
 
     @property
     def criteria(self) -> list[JudgedCriterion]:

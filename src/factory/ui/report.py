@@ -7,7 +7,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from factory.config.paths import Paths
+from factory.issues.pulls.clashes import dependencies_first
 from factory.model.clock import now
+from factory.state.rehearsal import Rehearsal, read_rehearsal
 from factory.state.status import read_status
 from factory.text.plain import count
 from factory.ui.history import Spending, latest_reviews, read_history, schedule_activity
@@ -59,7 +61,8 @@ class Report:
         self.more_in_queue = len(self._queue) - len(self.shown_queue)
 
         self.issues = recent_summaries(paths, since)
-        self.merges = merge_order(self._in_state("pr"))
+        self.rehearsal = read_rehearsal(paths) or Rehearsal("", {})
+        self.merges = merge_order(self._in_state("pr"), self.rehearsal.order)
         self.other_issues = [
             issue for issue in self.issues if issue.state not in _STATES_WITH_A_SECTION
         ]
@@ -80,6 +83,17 @@ class Report:
             if issues := self._in_state(state):
                 parts.append(f"{len(issues)} {label}")
         return ", ".join(parts) or "No issue was finished"
+
+    @property
+    def order_heading(self) -> str:
+        """Says how much of the merge order was tested."""
+        tested = [merge for merge in self.merges if merge.issue.number in self.rehearsal.order]
+        if not tested:
+            return "Pull requests, in a merge order that was not tested"
+        which = "a merge order that was tested"
+        if len(tested) < len(self.merges):
+            which = f"a merge order that was tested as far as #{tested[-1].issue.number}"
+        return f"Pull requests, in {which} (on {self.rehearsal.base[:7]})"
 
     @property
     def blocks(self) -> dict[str, list[IssueSummary]]:
@@ -126,7 +140,11 @@ class Report:
             yield ActionItem(f"#{issue.number} was skipped", issue.note)
 
     def _pulls_to_read(self) -> Iterator[ActionItem]:
+        for clash in self.rehearsal.clashes:
+            yield ActionItem(f"A clash: {clash.description}", ", ".join(clash.names))
+
         issues = [merge.issue for merge in self.merges]
+        issues = [issue for issue in issues if not self.rehearsal.clashes_of(issue.number)]
         if drafts := [issue for issue in issues if issue.is_draft]:
             detail = "A draft lacks proof, or changes what existing tests pinned."
             yield ActionItem(f"Judge the draft for {_numbers(drafts)}", detail)
@@ -143,21 +161,24 @@ class Report:
         return [issue for issue in self.issues if issue.state == state]
 
 
-def merge_order(issues: Sequence[IssueSummary]) -> list[PlannedMerge]:
-    """Returns a good order in which to merge the issues' open pull requests.
+def merge_order(issues: Sequence[IssueSummary], tested: Sequence[int] = ()) -> list[PlannedMerge]:
+    """Returns the order in which to merge the issues' open pull requests.
 
-    Each comes after those that it depends on. Apart from that, small ones come before large ones,
-    and those that are not ready to merge come last.
+    The `tested` order comes first. In the rest, each comes after those that it depends on, small
+    ones come before large ones, and those that are not ready to merge come last.
     """
     by_ref = {f"#{issue.number}": issue for issue in issues}
-    dependencies = {}
+    needs = {}
     for issue in issues:
-        dependencies[issue.number] = [by_ref[ref] for ref in issue.depends_on if ref in by_ref]
+        needs[issue.number] = [by_ref[ref].number for ref in issue.depends_on if ref in by_ref]
+    numbers = [number for number in tested if number in needs]
+    numbers += [issue.number for issue in sorted(issues, key=_effort_to_merge)]
 
     last_to_change: dict[str, int] = {}
     merges = []
-    for issue in _dependencies_first(sorted(issues, key=_effort_to_merge), dependencies):
-        after = [dependency.number for dependency in dependencies[issue.number]]
+    for number in dependencies_first(numbers, needs):
+        issue = by_ref[f"#{number}"]
+        after = list(needs[number])
         if issue.stacked_on and issue.stacked_on not in after:
             after.append(issue.stacked_on)
 
@@ -166,22 +187,6 @@ def merge_order(issues: Sequence[IssueSummary]) -> list[PlannedMerge]:
         merges.append(PlannedMerge(issue, after, shared_files))
         last_to_change |= dict.fromkeys(issue.changed_files, issue.number)
     return merges
-
-
-def _dependencies_first(
-    issues: list[IssueSummary], dependencies: dict[int, list[IssueSummary]]
-) -> Iterator[IssueSummary]:
-    """Yields each issue once, depth first. Unlike graphlib's sorter, it tolerates a cycle."""
-    stack = [(issue, False) for issue in reversed(issues)]
-    seen = set()
-    while stack:
-        issue, has_dependencies_done = stack.pop()
-        if has_dependencies_done:
-            yield issue
-        elif issue.number not in seen:
-            seen.add(issue.number)
-            stack.append((issue, True))
-            stack += [(dependency, False) for dependency in dependencies[issue.number]]
 
 
 def _effort_to_merge(issue: IssueSummary) -> tuple[bool, int, int]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from factory.issues.pulls.conventions import pull_template, title_for
+from factory.issues.pulls.criteria import criterion_rows
 from factory.issues.run.answers import Section, read_review, sections
 from factory.issues.run.cautions import cautions_for
 from factory.issues.run.context import StepContext
@@ -35,22 +36,25 @@ def pull_text(context: StepContext) -> PullText:
     passed = latest_in(context.runs, ReviewResult.PASS)
     review = read_review(passed.text if passed else "")
     last_build = original.latest(BuildResult.OK)
+    evidence = evidence_in(context.runs)
+    # The last check's reason comes first: changed tests explain tests that no longer run.
+    draft_reasons = [found.draft_reason for found in reversed(evidence) if found.draft_reason]
 
     body = render_post(
         "pull",
         closing=f"Closes #{context.number}",
         run=run,
-        ticket=ticket,
+        criteria=criterion_rows(ticket.criteria, passed, has_report=cautions.has_report),
+        draft_reasons=draft_reasons,
         drafted=_drafted_parts(context.completed),
         settings=context.settings,
         cautions=cautions,
-        evidence=[found.markdown for found in evidence_in(context.runs) if found.markdown],
+        evidence=evidence,
         reason=last_build.text if last_build else "",
         description=_filled_template(pull_template(context), _builders_account(original)),
         stat=context.change.stat,
         test=run.latest(Step.TEST),
         review=review,
-        unjudged=[n for n in range(1, len(ticket.criteria) + 1) if n not in review.criteria],
         neighbours=_overlapping_pulls(context),
         passed=passed,
         parent=run.parent_pull if context.is_stacked else None,
@@ -58,7 +62,7 @@ def pull_text(context: StepContext) -> PullText:
         follow_ups=sum(each.latest(Step.BUILD) is not None for each in follow_ups),
         usage=sum((each.usage for each in runs), Usage()),
     )
-    is_draft = cautions.lacks_required_proof or cautions.breaks_old_tests
+    is_draft = cautions.lacks_required_proof or cautions.may_hide_tests or bool(draft_reasons)
     commit = "" if run.pull else run.candidate[:12]
     return PullText(context.branch, run.start.target, title_for(context), body, is_draft, commit)
 

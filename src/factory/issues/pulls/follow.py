@@ -31,9 +31,9 @@ class PullContext:
     max_followups: int
     parent: OwnPull | None = None
     conflicts_with: str | None = None  # the tip of its target, if the two do not merge cleanly
-    was_closed_with_parent: bool = (
-        False  # GitHub closed it, because its parent's branch was deleted
-    )
+    fails_with: str | None = None  # a newer tip of the base, with which its tests fail
+    # GitHub closed it, because its parent's branch was deleted.
+    was_closed_with_parent: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def follow(pull: OwnPull, history: PullHistory, context: PullContext) -> FollowU
     if pull.state == "open" and context.max_followups:
         wanted.append(_answer(pull, context))
         if not _is_handed_over(pull, history, context):
-            wanted += [_conflict(pull, history, context), _failed_ci(pull, history, context)]
+            wanted += [find(pull, history, context) for find in (_conflict, _broken, _failed_ci)]
     return next((each for each in wanted if each and each.trigger not in done), None)
 
 
@@ -130,6 +130,14 @@ def _conflict(pull: OwnPull, history: PullHistory, context: PullContext) -> Foll
     trigger = f"conflict-{pull.head[:12]}-{context.conflicts_with[:12]}"
     reason = _why_over_limit(f"it conflicts with {pull.base}", history, context)
     return FollowUp(pull, "conflict", trigger, context.parent, hand_over=reason)
+
+
+def _broken(pull: OwnPull, history: PullHistory, context: PullContext) -> FollowUp | None:
+    if not context.fails_with:
+        return None
+    trigger = f"rehearsal-{pull.head[:12]}-{context.fails_with[:12]}"
+    reason = _why_over_limit(f"its tests fail with the present {pull.base}", history, context)
+    return FollowUp(pull, "rehearsal", trigger, context.parent, hand_over=reason)
 
 
 def _failed_ci(pull: OwnPull, history: PullHistory, context: PullContext) -> FollowUp | None:

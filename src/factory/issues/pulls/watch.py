@@ -10,6 +10,7 @@ from factory.issues.run.journal import Journal
 from factory.issues.services import Services
 from factory.model.issues import branch_for, issue_of_branch
 from factory.model.pulls import OwnPull
+from factory.state.rehearsal import Rehearsal, read_rehearsal
 from factory.state.stored import read_stored, write_stored
 from factory.workspace.git import GitError
 from factory.workspace.store import Store
@@ -48,7 +49,8 @@ class PullWatch:
         self._read_those_that_ended_meanwhile()
         pulls = self._tracker.own_pulls()
         self._fetch_if_needed(pulls, is_full_poll)
-        self._contexts = {issue: self._context(pull) for issue, pull in pulls.items()}
+        rehearsal = read_rehearsal(self._paths) if pulls else None
+        self._contexts = {issue: self._context(pull, rehearsal) for issue, pull in pulls.items()}
         self._histories = {
             issue: self._histories[issue] for issue in self._histories.keys() & pulls
         }
@@ -73,12 +75,13 @@ class PullWatch:
             self._open_at_last_exit.pop()
 
     def _fetch_if_needed(self, pulls: Mapping[int, OwnPull], is_full_poll: bool) -> None:
-        if not pulls or not (self._settings.max_followups or self._settings.stack_dependencies):
+        settings = self._settings
+        needs_tips = settings.max_followups or settings.stack_dependencies or settings.rehearse
+        if not (pulls and needs_tips):
             return
         heads: set[tuple[str, str]] = {(pull.head, pull.state) for pull in pulls.values()}
         changed = heads - self._heads_when_fetched
-        if changed:
-            self._tips = self._services.store.tips()
+        self._tips = self._services.store.tips()  # a job may have fetched
 
         known_commits = self._tips.values()
         is_behind = any(state != "open" or head not in known_commits for head, state in changed)
@@ -123,7 +126,7 @@ class PullWatch:
             self._histories[pull.issue] = history_of(journal.runs, journal.finished)
         return self._histories[pull.issue]
 
-    def _context(self, pull: OwnPull) -> PullContext:
+    def _context(self, pull: OwnPull, rehearsal: Rehearsal | None) -> PullContext:
         parent = self._parent(pull)
         context = PullContext(self._settings.base, self._settings.max_followups, parent)
         target = self._tips.get(pull.base)
@@ -135,6 +138,10 @@ class PullWatch:
         is_fetched = pull.state == "open" and head == pull.head
         if is_fetched and target and _conflict(self._services.store, pull.head, target):
             return replace(context, conflicts_with=target)
+        is_rehearsed = is_fetched and rehearsal is not None and rehearsal.base == target
+        if rehearsal and is_rehearsed and rehearsal.fails_alone(pull.issue, pull.head):
+            has_base_moved = not self._services.store.contains(pull.head, rehearsal.base)
+            return replace(context, fails_with=target if has_base_moved else None)
         return context
 
     def _parent_issue(self, pull: OwnPull) -> int | None:

@@ -35,6 +35,11 @@ class ReviewReport:
     criteria: dict[int, tuple[str, str]]  # by number, from 1: the judgement and its grounds
     not_checked: str
 
+    @property
+    def has_findings(self) -> bool:
+        """True if the findings say more than "None"."""
+        return self.findings.lower().strip(".") not in ("", "none")
+
 
 def read_verdict(text: str) -> ReviewResult:
     match _last_line(text).translate(_WITHOUT_EMPHASIS).split():

@@ -10,7 +10,7 @@ from factory.config.settings import Settings
 from factory.engine.agent_runs import AgentRun
 from factory.engine.worker import Worker
 from factory.issues.run.decide import Action
-from factory.issues.run.model import Record, Run, StartPoint
+from factory.issues.run.model import Finding, Record, Run, StartPoint
 from factory.issues.run.refinements import completed
 from factory.issues.run.results import Result
 from factory.issues.run.workspace import IssueWorkspace
@@ -115,10 +115,21 @@ class StepContext:
         usage: Usage | None = None,
         start: StartPoint | None = None,
         cause: str = "",
+        findings: Sequence[Finding] = (),
     ) -> Record:
         """Makes the record of this step."""
-        step = self.action.step
-        return Record(step, self.round, result, text, commit, paths, usage or Usage(), start, cause)
+        return Record(
+            self.action.step,
+            self.round,
+            result,
+            text,
+            commit,
+            paths,
+            usage or Usage(),
+            start,
+            cause,
+            findings=tuple(findings),
+        )
 
     def log(self, name: EventName, text: str, changes: IssueRow | None = None) -> None:
         """Logs a line about the issue. `changes` go into its row of the status."""

@@ -18,15 +18,18 @@ from factory.issues.run.results import (
     HaltResult,
     Interruption,
     MergeResult,
+    MutantsResult,
     OldTestsResult,
     PlanResult,
     PrepareResult,
     ProofResult,
     PushResult,
     RefineResult,
+    Result,
     ReviewResult,
     SplitResult,
     Step,
+    TestListResult,
     TestResult,
     UnknownResult,
 )
@@ -36,6 +39,12 @@ MOST_QUESTIONS = 3
 _MOST_AGENT_FAILURES = 3
 _TEST_TRIES = 3  # on a commit in which the builder finds nothing to mend
 _OUTAGES = (Interruption.OUTAGE, Interruption.LONE_OUTAGE)
+# Where the work goes on, if the builder finds that better tests cannot be written.
+_AFTER_WEAK_EVIDENCE: dict[Result | None, Step] = {
+    TestListResult.NOT_RUN: Step.PROOF,
+    ProofResult.MISSING: Step.OLD_TESTS,
+    MutantsResult.WEAK: Step.REVIEW,
+}
 
 
 @dataclass(frozen=True)
@@ -110,7 +119,7 @@ def decide(run: Run) -> Action | Outcome:  # noqa: C901 - one table reads better
         case TestResult.PASS if _only_merges(run):
             return Action(Step.PUSH, round)
         case TestResult.PASS:
-            return Action(Step.PROOF, round)
+            return Action(Step.TEST_LIST, round)
         case TestResult.FAIL if _may_be_flaky(run):
             return Action(Step.TEST, round)
         case TestResult.FAIL if _base_is_in_doubt(run):
@@ -120,13 +129,16 @@ def decide(run: Run) -> Action | Outcome:  # noqa: C901 - one table reads better
         case BaseResult.FAIL:
             return Action(Step.MERGE, round, later=True)
 
-        case ProofResult.MISSING if _may_go_back_for_proof(run):
-            return _next_round(run, "the change is not proven")
-        case (
-            ProofResult.PROVEN | ProofResult.EXEMPT | ProofResult.MISSING | ProofResult.INCONCLUSIVE
-        ):
+        case TestListResult.NOT_RUN | ProofResult.MISSING | MutantsResult.WEAK if _may_go_back(run):
+            return _next_round(run, "its tests show too little")
+        # Beyond that, each result of these four is only evidence, which the reviewer weighs.
+        case TestListResult():
+            return Action(Step.PROOF, round)
+        case ProofResult():
             return Action(Step.OLD_TESTS, round)
-        case OldTestsResult():  # each result is only evidence, which the reviewer weighs
+        case OldTestsResult():
+            return Action(Step.MUTANTS, round)
+        case MutantsResult():
             return _if_budget_allows(run, Step.REVIEW, round)
 
         case ReviewResult.PASS:
@@ -231,7 +243,7 @@ def _first_step(run: Run) -> Action:
 
 def _only_merges(run: Run) -> bool:
     """True for a follow-up that merges the base in, as long as no builder has had to help."""
-    return run.cause in ("conflict", "restack") and run.latest(Step.BUILD) is None
+    return run.cause in ("conflict", "restack", "rehearsal") and run.latest(Step.BUILD) is None
 
 
 def _next_round(run: Run, problem: str) -> Action:
@@ -287,8 +299,8 @@ def _after_no_change(run: Run, last: Record) -> Action:
         return Action(Step.TEST, run.round)  # the branch holds the work already
     if is_unchanged and sent_back is TestResult.FAIL:
         return Action(Step.TEST, run.round)  # the tests may be flaky
-    if is_unchanged and sent_back is ProofResult.MISSING and not is_at_start:
-        return Action(Step.OLD_TESTS, run.round)  # the builder finds that no test can prove it
+    if is_unchanged and sent_back in _AFTER_WEAK_EVIDENCE and not is_at_start:
+        return _if_budget_allows(run, _AFTER_WEAK_EVIDENCE[sent_back], run.round)
     if run.cause in ("comment", "ci") and is_at_start:
         return Action(Step.DELIVER, run.round)  # an answer needs no diff
     return _halt_for_no_change(run)
@@ -336,8 +348,13 @@ def _base_is_in_doubt(run: Run) -> bool:
     return _tests_failed_twice(run) and not run.rules.base_may_fail
 
 
-def _may_go_back_for_proof(run: Run) -> bool:
-    """A ticket's change without proof goes back once, if a round is left."""
-    is_first_time = run.results(Step.PROOF).count(ProofResult.MISSING) == 1
-    needs_proof = run.cause == "ticket" and run.rules.proof == "required"
-    return is_first_time and needs_proof and run.round < run.rules.max_rounds
+def _may_go_back(run: Run) -> bool:
+    """A ticket's change goes back once for each kind of weak evidence, if a round is left."""
+    last = run.records[-1]
+    is_first_time = run.results(last.step).count(last.result) == 1
+    # New tests that still do not run explain the other kinds, and have had their round.
+    tests_do_not_run = run.results(Step.TEST_LIST)[-1:] == [TestListResult.NOT_RUN]
+    is_explained = tests_do_not_run and last.step is not Step.TEST_LIST
+
+    needs_proof = run.cause == "ticket" and run.rules.requires_proof
+    return is_first_time and not is_explained and needs_proof and run.round < run.rules.max_rounds

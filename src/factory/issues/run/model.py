@@ -25,7 +25,7 @@ from factory.text.plain import digest
 from factory.tickets.comments import asks_to_split
 
 # Why a run began. All but the first are follow-ups on an open pull request.
-RunCause = Literal["ticket", "comment", "ci", "conflict", "restack"]
+RunCause = Literal["ticket", "comment", "ci", "conflict", "restack", "rehearsal"]
 
 DRAFT_CAUSE = "draft"  # marks the delivery of a draft pull request
 
@@ -58,6 +58,32 @@ class StartPoint:
     restores: bool = False  # it puts the base's files back over those of a rejected pull request
 
 
+FindingKind = Literal[
+    "failed",  # a test that fails on the candidate
+    "flaky",  # a test that failed, and then passed
+    "skipped",  # a new test that is skipped or expected to fail
+    "never-ran",  # a new test file
+    "gone",  # a test of the base
+    "newly-skipped",  # likewise
+    "proves",  # a test that does not pass on the base's code
+    "proves-at-import",  # a test file that does not even load there
+    "killed",  # a mutant
+    "survived",  # likewise
+    "criterion",  # the test that the reviewer names for a criterion
+]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a step found out about one test, or about one line of the change."""
+
+    kind: FindingKind
+    subject: str  # a test's name, or a path
+    number: int = 0  # of the line or the criterion
+    detail: str = ""
+    code: str = ""  # the line's text
+
+
 @dataclass(frozen=True)
 class Record:
     """One finished step."""
@@ -76,10 +102,18 @@ class Record:
     passed_gates: bool = False  # for the edits of a builder who asked a question
     is_reused: bool = False  # it is taken from an earlier run, so no agent ran for it
     steps_aside: bool = False  # after this failure, another issue should make the next try
+    findings: tuple[Finding, ...] = ()
+    repeat_seconds: float = 0  # how much of `mutant_seconds` the proof has used
     at: str = ""  # when it ended
     seconds: float = 0
     worker: int | None = None
     machine: str | None = None  # the name of a fleet worker
+
+    def found(self, *kinds: FindingKind) -> list[Finding]:
+        return [finding for finding in self.findings if finding.kind in kinds]
+
+    def subjects(self, *kinds: FindingKind) -> list[str]:
+        return [finding.subject for finding in self.found(*kinds)]
 
 
 @dataclass(frozen=True)
@@ -113,6 +147,11 @@ class RunRules:
     proof: str
     base_may_fail: bool  # it goes on although the base's own tests fail
     may_build: bool = True  # false for a stack's update once `max_followups` is used up
+
+    @property
+    def requires_proof(self) -> bool:
+        """True if weak evidence may cost a round, or make the pull request a draft."""
+        return self.proof == "required"
 
 
 @dataclass(frozen=True)
@@ -215,10 +254,10 @@ class Run:
         return self.snapshots[0]
 
     @property
-    def failures_of_candidate(self) -> int:
-        """How often the tests have failed on the present candidate."""
+    def failures_of_candidate(self) -> list[Record]:
+        """Each time that the tests have failed on the present candidate."""
         failures = [record for record in self.records if record.result is TestResult.FAIL]
-        return sum(record.commit == self.candidate for record in failures)
+        return [record for record in failures if record.commit == self.candidate]
 
     @property
     def candidate(self) -> str:

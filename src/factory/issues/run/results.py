@@ -24,8 +24,10 @@ class Step(StrEnum):
     COMMIT = "commit"
     TEST = "test"
     BASE = "base"
+    TEST_LIST = "test-list"
     PROOF = "proof"
     OLD_TESTS = "old-tests"
+    MUTANTS = "mutants"
     REVIEW = "review"
     PUSH = "push"
     MERGE = "merge"
@@ -104,8 +106,18 @@ class BaseResult(Enum):
     FAIL = "red"
 
 
+class TestListResult(Enum):
+    __test__ = False
+
+    OK = "ok"
+    NO_REPORT = "none"
+    NOT_RUN = "not-run"  # a new test is skipped, or a new test file never runs
+    GONE = "gone"  # a test of the base no longer runs
+
+
 class ProofResult(Enum):
     PROVEN = "proven"
+    NOT_REPEATED = "proven-once"  # there was no time to run the tests again
     EXEMPT = "exempt"  # this ticket needs no proof
     MISSING = "missing"  # no test fails without the change
     INCONCLUSIVE = "unproven"  # the loop could not find out
@@ -116,6 +128,12 @@ class OldTestsResult(Enum):
     PASS = "pass"
     FAIL = "fail"
     INCONCLUSIVE = "unknown"
+
+
+class MutantsResult(Enum):
+    NOT_TRIED = "none"
+    OK = "ok"
+    WEAK = "weak"  # the tests kill too few
 
 
 class ReviewResult(Enum):
@@ -169,8 +187,10 @@ Result = (
     | CommitResult
     | TestResult
     | BaseResult
+    | TestListResult
     | ProofResult
     | OldTestsResult
+    | MutantsResult
     | ReviewResult
     | PushResult
     | MergeResult
@@ -184,10 +204,14 @@ Result = (
 SENDS_WORK_BACK: tuple[Result, ...] = (
     CommitResult.FAIL,
     TestResult.FAIL,
+    TestListResult.NOT_RUN,
     ProofResult.MISSING,
+    MutantsResult.WEAK,
     ReviewResult.FIX,
     MergeResult.CONFLICT,
 )
+
+PROVEN = (ProofResult.PROVEN, ProofResult.NOT_REPEATED)
 
 # These publish a reviewed commit. A failure in them says nothing about the work.
 DELIVERY_STEPS = (Step.PUSH, Step.DELIVER)

@@ -17,7 +17,10 @@ class Evidence:
 
     is_good: bool | None  # None if it is neither good nor bad
     summary: str = ""  # a few words for `show` and the report
-    markdown: str = ""  # a line for the pull request
+    markdown: str = ""  # a line for the pull request's details
+    verdict: str = ""  # a few words for its first line
+    to_check: str = ""  # Markdown for its list of what a person should look at
+    draft_reason: str = ""  # Markdown that opens it, and makes it a draft
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from factory.gates.test_files import TestFiles, rust_test_modules
 from factory.issues.run.context import StepContext
+from factory.issues.run.results import Step
+from factory.suites.report import TestReport
 from factory.workspace.commands import TestRun
 
 LONGEST_OUTPUT = 16_000  # characters of a test run's output that the journal keeps
@@ -34,25 +36,49 @@ def code_with_other_tests(context: StepContext, *, code_of: str, tests_of: str) 
     return context.store.graft(code_of, tests_of, changed_test_paths(context))
 
 
-def command_for_only(context: StepContext, paths: Sequence[str], passing_on: str) -> str | None:
+def runnable_tests(context: StepContext) -> list[str]:
+    """The changed test files that can be run, without new ones that the whole suite leaves out."""
+    files = test_files_of(context)
+    listed = context.run.latest(Step.TEST_LIST)
+    left_out = listed.subjects("never-ran") if listed else []
+    changed = [file.path for file in context.change.files if file.exists]
+    return [path for path in changed if files.is_runnable(path) and path not in left_out]
+
+
+def command_for(context: StepContext, paths: Sequence[str]) -> str | None:
     """The command that runs only these test files. None if the whole suite has to run.
 
-    That is so if a file is a helper or a fixture, which may matter to any test. The command is
-    first tried on a commit where the suite passes: if it fails there, it can show nothing.
+    That is so if a file is a helper or a fixture, which may matter to any test.
     """
     template = context.settings.test_files_command
-    if not template or not all(map(test_files_of(context).is_runnable, paths)):
+    if not template or not paths or not all(map(test_files_of(context).is_runnable, paths)):
         return None
     arguments = [f"./{path}" if path.startswith("-") else path for path in paths]
-    command = template.replace("{files}", shlex.join(arguments))
-    return command if context.workspace.run_tests(passing_on, command).passed else None
+    return template.replace("{files}", shlex.join(arguments))
+
+
+def working_command_for(context: StepContext, paths: Sequence[str], passing_on: str) -> str | None:
+    """As `command_for`, but tried on a commit where the suite passes.
+
+    If it fails there, it can show nothing.
+    """
+    command = command_for(context, paths)
+    return command if command and context.workspace.run_tests(passing_on, command).passed else None
 
 
 def suite_passes_on_base(context: StepContext) -> bool:
     base = context.run.start.base
     if context.is_stacked:  # another issue's branch says nothing about the queue's base
-        return context.workspace.run_tests(base).passed
+        return context.workspace.suite_result(base).passed
     return context.workspace.base_passes(base)
+
+
+def base_report(context: StepContext) -> TestReport | None:
+    """The results of the base's own tests."""
+    base = context.run.start.base
+    if context.services.suite_results.result(base) is None:
+        suite_passes_on_base(context)  # the next claim then need not test this commit again
+    return context.workspace.suite_report(base)
 
 
 def retest_base(context: StepContext) -> bool:

@@ -1,12 +1,15 @@
 """An issue's two checkouts: the worktree for its agents, and the checkout for its tests."""
 
 import secrets
+from collections.abc import Mapping
 from contextlib import suppress
 
 from factory.engine.worker import Worker
 from factory.gates.lockfiles import lockfiles
 from factory.issues.run.model import Run
+from factory.issues.run.suite_results import SuiteResult, summarised
 from factory.issues.services import Services
+from factory.suites.report import TestReport
 from factory.workspace.checkout import Checkout
 from factory.workspace.commands import ProjectCommands, TestRun
 from factory.workspace.git import GitError
@@ -16,23 +19,25 @@ class SetUpFailed(Exception):
     """`setup_command` failed in the worktree. The message is its output."""
 
 
+def project_commands(services: Services, worker: Worker, **variables: str) -> ProjectCommands:
+    return ProjectCommands(
+        services.config.settings,
+        services.launcher,
+        services.store,
+        lockfiles,
+        {**variables, "LOOP_WORKER": str(worker.number)},
+        worker.halted,
+    )
+
+
 class IssueWorkspace:
     def __init__(self, services: Services, worker: Worker, number: int, round: int = 1) -> None:
         self.worktree = services.worktree(number)
         self.test_checkout = services.test_checkout(number)
-        variables = {
-            "LOOP_ISSUE": str(number),
-            "LOOP_ROUND": str(round),
-            "LOOP_WORKER": str(worker.number),
-        }
-        self.commands = ProjectCommands(
-            services.config.settings,
-            services.launcher,
-            services.store,
-            lockfiles,
-            variables,
-            worker.halted,
+        self.commands = project_commands(
+            services, worker, LOOP_ISSUE=str(number), LOOP_ROUND=str(round)
         )
+        self._results = services.suite_results
         self._base_health = services.base_health
         self._store = services.store
 
@@ -51,9 +56,31 @@ class IssueWorkspace:
         """False if the worktree is gone, and nothing was kept of it."""
         return bool(self.worktree.set_up_at or self._store.kept(_name_of_edits(run)))
 
-    def run_tests(self, commit: str, command: str | None = None) -> TestRun:
-        """Runs `command`, or else the whole suite, on that commit."""
-        return self.commands.run_tests(self.test_checkout, commit, command)
+    def run_suite(self, commit: str) -> TestRun:
+        return self._results.run(self.commands, self.test_checkout, commit)
+
+    def run_tests(
+        self,
+        commit: str,
+        command: str | None,
+        *,
+        overlay: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> TestRun:
+        """Runs `command`, or else the whole suite. Nothing remembers the result."""
+        checkout = self.test_checkout
+        return self.commands.run_tests(checkout, commit, command, overlay=overlay, timeout=timeout)
+
+    def suite_result(self, commit: str) -> SuiteResult:
+        """Runs the suite only if it has not run on those files yet."""
+        return self._results.result(commit) or summarised(self.run_suite(commit))
+
+    def suite_report(self, commit: str) -> TestReport | None:
+        """Likewise. None if the suite writes no report on that commit."""
+        result = self._results.result(commit)
+        if result and not result.has_report:
+            return None
+        return self._results.report(commit) or self.run_suite(commit).report
 
     def base_passes(self, commit: str, *, again: bool = False) -> bool:
         """True if the suite passes on that base commit. `again` ignores an earlier pass."""
@@ -61,7 +88,7 @@ class IssueWorkspace:
         def run_tests() -> TestRun:
             if again:
                 self.test_checkout.remove()  # the fault may be in what set-up installed
-            return self.run_tests(commit)
+            return self.run_suite(commit)
 
         return self._base_health.passes(commit, run_tests, again=again)
 

@@ -134,7 +134,7 @@ def _evidence(record: Record, run: Run) -> Evidence:
     if not record.paths:
         return Evidence(None)
     why = "as they are ignored, or belong to another repo"
-    return Evidence(None, markdown=f"Files left out, {why}: {code_list(record.paths, 5)}.")
+    return Evidence(None, to_check=f"Files left out, {why}: {code_list(record.paths, 5)}.")
 
 
 STEP = StepDefinition(commit, "committing, and checking the gates", evidence=_evidence)

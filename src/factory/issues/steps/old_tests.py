@@ -41,7 +41,7 @@ def old_tests(context: StepContext) -> Record:
 
 def _run_old_versions(context: StepContext, edited: list[str]) -> tuple[OldTestsResult, str]:
     change = context.change
-    command = suite.command_for_only(context, edited, passing_on=change.old)
+    command = suite.working_command_for(context, edited, passing_on=change.old)
     commit = suite.code_with_other_tests(context, code_of=change.new, tests_of=change.old)
     test_run = context.workspace.run_tests(commit, command)
     if test_run.passed:
@@ -60,9 +60,15 @@ def _evidence(record: Record, run: Run) -> Evidence:
             return Evidence(True, markdown=f"{versions} still pass on the new code.")
         case OldTestsResult.INCONCLUSIVE:
             line = f"{versions} could not be tried on the new code: {record.text}."
-            return Evidence(None, markdown=line)
-        case OldTestsResult.FAIL:  # the pull request opens with a warning
-            return Evidence(False, f"existing tests changed: {', '.join(record.paths[:5])}")
+            return Evidence(None, to_check=line)
+        case OldTestsResult.FAIL:
+            warning = (
+                f"**Existing tests changed:** {code_list(record.paths)}. The base's versions fail "
+                "on the new code, as they do whenever a change alters what they pin. "
+                "Check that the ticket asks for that."
+            )
+            summary = f"existing tests changed: {', '.join(record.paths[:5])}"
+            return Evidence(False, summary, draft_reason=warning)
     return Evidence(None)
 
 

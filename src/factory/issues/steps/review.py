@@ -1,27 +1,34 @@
 """A reviewer, who has seen nothing of the builder's conversation, judges the candidate."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from factory.agents.protocol import Answer, Failed
 from factory.engine.briefing import attach
 from factory.issues.run.agent_steps import agent_record, ask_agent
-from factory.issues.run.answers import read_verdict
+from factory.issues.run.answers import read_review, read_verdict
 from factory.issues.run.cautions import cautions_for
 from factory.issues.run.context import StepContext
-from factory.issues.run.model import Record, Run
+from factory.issues.run.model import Finding, Record, Run
 from factory.issues.run.prompts import last_test_output, step_prompt
 from factory.issues.run.results import ReviewResult
+from factory.issues.run.sources import changed_sources
 from factory.issues.run.step import Evidence, StepDefinition
-from factory.text.plain import printable
+from factory.mutants.hints import hints
+from factory.suites.report import TestReport
+from factory.text.plain import one_line, printable
 
 _LONGEST_DIFF = 80_000
+_MOST_TESTS_OF_A_CRITERION = 4
 
 
 def review(context: StepContext) -> Record:
     run = context.run
     context.workspace.ready_worktree(run).save_state(run.candidate)
     reviewer = context.agents.reviewer
-    said = ask_agent(context, reviewer, "review", _prompt(context), may_be_outage=_has_crashed)
+    report = context.workspace.suite_report(run.candidate)
+    prompt = _prompt(context, report)
+    said = ask_agent(context, reviewer, "review", prompt, may_be_outage=_has_crashed)
     if isinstance(said, Record):
         return said
 
@@ -35,14 +42,27 @@ def review(context: StepContext) -> Record:
     else:
         context.log("REVIEW", f"round {context.round}: {result.name}", {"review": result.value})
     record = agent_record(context, result, said, run.candidate)
+    if report and result is ReviewResult.PASS:
+        record = replace(record, findings=tuple(_tests_of_criteria(record.text, report)))
     return replace(record, digest=run.digest, steps_aside=isinstance(said, Failed))
+
+
+def _tests_of_criteria(answer: str, report: TestReport) -> Iterator[Finding]:
+    """Looks up each test that the reviewer names. A finding's detail is the test's outcome."""
+    for number, (_, grounds) in read_review(answer).criteria.items():
+        for name, case in report.tests_named_in(grounds)[:_MOST_TESTS_OF_A_CRITERION]:
+            outcome = case.outcome if case else "no such test"
+            yield Finding("criterion", one_line(name, 200), number, outcome)
 
 
 def _has_crashed(failure: Failed) -> bool:
     return not failure.timed_out
 
 
-def _prompt(context: StepContext) -> str:
+def _prompt(context: StepContext, report: TestReport | None) -> str:
+    sources = changed_sources(context)
+    test_paths = {source.path for source in sources.tests}
+    tests = [case.id for case in report.cases if case.file in test_paths] if report else []
     whole_diff = context.workspace.worktree.notes / "change.diff"
     return step_prompt(
         context,
@@ -50,6 +70,8 @@ def _prompt(context: StepContext) -> str:
         stat=context.change.stat,
         test_output=last_test_output(context),
         cautions=cautions_for(context),
+        hints=hints(sources.code, sources.tests),
+        changed_tests=tests,
     )
 
 

@@ -1,0 +1,234 @@
+"""Merges the loop's open pull requests onto the base, in its own store, and runs the suite."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from factory.engine.worker import Worker
+from factory.issues.pulls.clashes import dependencies_first, without_clashes
+from factory.issues.run.journal import read_runs
+from factory.issues.run.model import DRAFT_CAUSE, latest_in
+from factory.issues.run.results import DeliverResult
+from factory.issues.run.suite_results import SuiteResult, summarised
+from factory.issues.run.workspace import project_commands
+from factory.issues.services import Services
+from factory.issues.texts import render_post
+from factory.model.clock import iso, now
+from factory.model.errors import PermanentError
+from factory.model.issues import Ref, branch_for, issue_of_branch
+from factory.state.rehearsal import Clash, Rehearsal, read_rehearsal, write_rehearsal
+from factory.text.plain import count, one_line
+from factory.workspace.checkout import Checkout
+from factory.workspace.git import GitError
+from factory.workspace.store import Store
+
+_COMMENT_KEY = "clash"
+_MOST_FILES = 20
+
+
+@dataclass(frozen=True)
+class OpenPull:
+    issue: int
+    head: str
+    number: int | None = None  # None on a tracker without pull requests
+    parent: int | None = None  # the issue on whose branch it is stacked
+
+
+def open_pulls(services: Services) -> dict[int, OpenPull]:
+    """Those on their way to the base, by issue. It makes no request."""
+    tracker = services.tracker
+    if not tracker.is_hosted:
+        return _delivered_branches(services)
+
+    pulls = {}
+    for issue, pull in tracker.own_pulls().items():
+        parent = issue_of_branch(pull.base)
+        if pull.state == "open" and (parent or pull.base == services.config.settings.base):
+            pulls[issue] = OpenPull(issue, pull.head, pull.number, parent)
+    # One whose parent has ended must be restacked first.
+    while orphans := [n for n, pull in pulls.items() if pull.parent and pull.parent not in pulls]:
+        pulls = {issue: pull for issue, pull in pulls.items() if issue not in orphans}
+    return pulls
+
+
+def _delivered_branches(services: Services) -> dict[int, OpenPull]:
+    pulls = {}
+    for branch, head in services.store.tips().items():
+        issue = issue_of_branch(branch)
+        if issue and services.tracker.dependency(Ref(issue)).state == "open":
+            runs = read_runs(services.config.paths, issue)
+            if latest_in(runs[-1:], DeliverResult.OK):
+                pulls[issue] = OpenPull(issue, head)
+    return pulls
+
+
+def rehearse(services: Services, worker: Worker, *, again: bool = False) -> Rehearsal:
+    """Rehearses, stores the result, and tells the pull requests that clash.
+
+    With `again`, trees that failed in an earlier rehearsal are tested once more.
+    """
+    paths = services.config.paths
+    base = services.origin.fetch()
+    pulls = {}
+    for issue, pull in open_pulls(services).items():
+        if head := services.store.tip(branch_for(issue)):
+            pulls[issue] = replace(pull, head=head)
+
+    trial = _Trial(services, worker, base, pulls, again)
+    try:
+        rehearsal = trial.run()
+    finally:
+        trial.checkout.release()
+
+    earlier = read_rehearsal(paths) or Rehearsal("", {})
+    if rehearsal.problem:  # what was known of these pull requests may well still hold
+        known = [each for each in earlier.clashes if set(each.issues) <= pulls.keys()]
+        rehearsal = replace(rehearsal, clashes=tuple(known))
+    told = _tell_pulls(services, worker, rehearsal, pulls, earlier.told)
+    rehearsal = replace(rehearsal, at=iso(now()), told=told)
+    write_rehearsal(paths, rehearsal)
+    if pulls and replace(earlier, at="") != replace(rehearsal, at=""):
+        services.events.emit("REHEARSE", "; ".join(summary_of(rehearsal)))
+    return rehearsal
+
+
+def summary_of(rehearsal: Rehearsal) -> list[str]:
+    if rehearsal.problem:
+        return [f"the pull requests could not be rehearsed: {rehearsal.problem}"]
+    lines = []
+    if rehearsal.order:
+        order = ", ".join(f"#{issue}" for issue in rehearsal.order)
+        lines.append(f"the tests pass on {rehearsal.base[:7]} with {order} merged, in that order")
+    for clash in rehearsal.clashes:
+        names = f" ({', '.join(clash.names[:3])})" if clash.names else ""
+        lines.append(one_line(f"a clash: {clash.description}{names}"))
+    return lines or ["there is no open pull request to rehearse"]
+
+
+@dataclass(frozen=True)
+class _Merged:
+    commit: str | None  # None after a conflict
+    conflicts: tuple[str, ...] = ()
+
+
+class _Trial:
+    """One rehearsal's merges and test runs."""
+
+    def __init__(
+        self,
+        services: Services,
+        worker: Worker,
+        base: str,
+        pulls: Mapping[int, OpenPull],
+        distrusts_failures: bool,
+    ) -> None:
+        self.checkout = Checkout(services.store, services.origin, "trials", "rehearsal")
+        self._services = services
+        self._worker = worker
+        self._base = base
+        self._pulls = pulls
+        self._distrusts_failures = distrusts_failures
+        self._results: dict[str, SuiteResult] = {}  # by tree
+        # A bisection merges the same first few again and again.
+        self._merge_two = cache(partial(_merge_two, services.store))
+
+    def run(self) -> Rehearsal:
+        heads = {issue: pull.head for issue, pull in self._pulls.items()}
+        order, needs = self._merge_order()
+        order, conflicts = without_clashes(order, needs, self._conflict)
+        if order and self._fail(order) and self._fail([]):
+            return Rehearsal(self._base, heads, problem="the base's own tests fail")
+        order, failures = without_clashes(order, needs, self._fail)
+
+        clashes = []
+        for issues in conflicts:
+            files = tuple(map(one_line, self._merge(issues).conflicts[:_MOST_FILES]))
+            clashes.append(Clash(tuple(issues), "conflict", files))
+        for issues in failures:
+            result = self._test(issues) or SuiteResult(False)
+            clashes.append(Clash(tuple(issues), "tests", result.failed_tests, result.output))
+        return Rehearsal(self._base, heads, tuple(order), tuple(clashes))
+
+    def _merge_order(self) -> tuple[list[int], dict[int, list[int]]]:
+        """Small ones first and drafts last, as in the report. Also returns what each one needs."""
+        effort = {}
+        needs = {}
+        for issue, pull in self._pulls.items():
+            runs = read_runs(self._services.config.paths, issue)
+            delivery = latest_in(runs, DeliverResult.OK)
+            is_draft = delivery is not None and delivery.cause == DRAFT_CAUSE
+            effort[issue] = (is_draft, len(delivery.paths) if delivery else 0, issue)
+            refs = {ref for run in runs for ref in run.depends_on}
+            needs[issue] = [n for n in self._pulls if n == pull.parent or f"#{n}" in refs]
+        return list(dependencies_first(sorted(effort, key=effort.__getitem__), needs)), needs
+
+    def _conflict(self, issues: list[int]) -> bool:
+        return self._merge(issues).commit is None
+
+    def _fail(self, issues: list[int]) -> bool:
+        result = self._test(issues)
+        return result is not None and not result.passed
+
+    def _merge(self, issues: list[int]) -> _Merged:
+        merged = _Merged(self._base)
+        for issue in issues:
+            if merged.commit:
+                merged = self._merge_two(merged.commit, self._pulls[issue].head)
+        return merged
+
+    def _test(self, issues: list[int]) -> SuiteResult | None:
+        """None if they do not merge."""
+        commit = self._merge(issues).commit
+        if commit is None:
+            return None
+        tree = self._services.store.tree(commit)
+        if tree not in self._results:
+            self._results[tree] = self._known_result(commit) or self._run_suite(commit, issues)
+        return self._results[tree]
+
+    def _known_result(self, commit: str) -> SuiteResult | None:
+        result = self._services.suite_results.result(commit)
+        return None if result and self._distrusts_failures and not result.passed else result
+
+    def _run_suite(self, commit: str, issues: list[int]) -> SuiteResult:
+        self._worker.raise_if_stopped()
+        text = f"testing the base with {count(len(issues), 'pull request')} merged"
+        self._services.events.emit("REHEARSE", text)
+        commands = project_commands(self._services, self._worker)
+        return summarised(self._services.suite_results.run(commands, self.checkout, commit))
+
+
+def _merge_two(store: Store, onto: str, head: str) -> _Merged:
+    try:
+        merged = store.merge(onto, head)
+    except GitError as error:
+        if "unrelated histories" not in error.stderr:
+            raise
+        return _Merged(None)
+    if merged.conflicts:
+        return _Merged(None, merged.conflicts)
+    return _Merged(store.commit(merged.tree, [onto, head], "Rehearsal"))
+
+
+def _tell_pulls(
+    services: Services,
+    worker: Worker,
+    rehearsal: Rehearsal,
+    pulls: Mapping[int, OpenPull],
+    told_before: Mapping[int, int],
+) -> dict[int, int]:
+    """Keeps one comment up to date on each that clashes with another. Returns those that do."""
+    told = {}
+    for issue, pull in pulls.items():
+        clashes = [clash for clash in rehearsal.clashes_of(issue) if len(clash.issues) > 1]
+        if pull.number is None or not (clashes or told_before.get(issue) == pull.number):
+            continue
+        body = render_post("clash", issue=issue, clashes=clashes, pulls=pulls)
+        try:
+            post = partial(services.tracker.ensure_comment, pull.number, _COMMENT_KEY, body)
+            worker.with_retries(post)
+        except PermanentError as error:
+            services.events.warn(f"its clash could not be posted: {error}", issue)
+        if clashes:
+            told[issue] = pull.number
+    return told

@@ -1,0 +1,50 @@
+"""The changed files with their texts, for the checks that read code."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from factory.issues.run.context import StepContext
+from factory.issues.run.suite import changed_test_paths
+from factory.mutants.source import ChangedSource, changes_only_comments
+
+_MOST_FILES = 300  # of each kind; a change past that is read only in part
+_PROSE_NAMES = ("readme", "changelog", "changes", "history", "news", "contributing")
+_PROSE_FOLDERS = ("doc", "docs")
+_PROSE_SUFFIXES = ("", ".md", ".rst", ".txt")
+
+
+@dataclass(frozen=True)
+class ChangedSources:
+    code: list[ChangedSource]  # every changed file that is no test
+    tests: list[ChangedSource]
+    is_whole: bool
+
+    @property
+    def changes_only_comments(self) -> bool:
+        """True if code files have changed, but only in their comments."""
+        code = [source for source in self.code if not _is_prose(source.path)]
+        return self.is_whole and bool(code) and all(map(changes_only_comments, code))
+
+
+def changed_sources(context: StepContext) -> ChangedSources:
+    change = context.change
+    added = change.added_lines
+    test_paths = changed_test_paths(context)
+    other_paths = [path for path in change.paths if path not in test_paths]
+
+    def read(path: str) -> ChangedSource:
+        before = context.store.read(change.old, path)
+        after = context.store.read(change.new, path)
+        return ChangedSource(path, before, after, frozenset(n for n, _ in added.get(path, [])))
+
+    return ChangedSources(
+        code=[read(path) for path in other_paths[:_MOST_FILES]],
+        tests=[read(path) for path in test_paths[:_MOST_FILES]],
+        is_whole=len(other_paths) <= _MOST_FILES,
+    )
+
+
+def _is_prose(path: str) -> bool:
+    file = PurePosixPath(path.lower())
+    is_in_docs = file.parts[0] in _PROSE_FOLDERS
+    return file.suffix in _PROSE_SUFFIXES and (file.stem in _PROSE_NAMES or is_in_docs)
