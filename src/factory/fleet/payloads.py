@@ -19,6 +19,8 @@ _SHARED_SETTINGS = {
     "max_rounds",
     "max_issue_tokens",
     "proof",
+    "mutants",
+    "mutant_seconds",
     "blocked_label",
     "issue_comments",
     "priority_labels",
