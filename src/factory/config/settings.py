@@ -14,6 +14,7 @@ from factory.config.values import (
     HoursText,
     Label,
     Location,
+    Login,
     Megabytes,
     Pattern,
     Positive,
@@ -185,6 +186,25 @@ class Settings(StrictModel):
         "How many runs the loop may start by itself on an open pull request, for its CI and "
         "conflicts. 0 turns all follow-ups off.",
         doc="follow-ups.md",
+    )
+    review_bots: list[Login] = setting(
+        [],
+        "Bots, such as `linter[bot]`, whose line comments start a follow-up.",
+        doc="follow-ups.md#review-bots",
+    )
+    max_open_prs: Count = setting(
+        0,
+        "With this many of its pull requests open or being built, the loop starts no new ticket. "
+        "0 sets no limit.",
+    )
+    pr_labels: list[Label] = setting([], "Labels for each new pull request.", per_project=True)
+    pr_reviewers: list[Login] = setting(
+        [], "Who is asked to review each new pull request: a login or `org/team`.", per_project=True
+    )
+    sign_off: bool | None = setting(
+        None,
+        "Add `Signed-off-by` to commits. Without it, git's `format.signOff` in the clone decides.",
+        per_project=True,
     )
     stack_dependencies: bool = setting(
         False,

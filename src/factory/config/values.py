@@ -81,6 +81,14 @@ def _check_label(text: str) -> str:
     return text
 
 
+def _check_login(text: str) -> str:
+    """Returns it without the `@` of a mention."""
+    name = text.removeprefix("@")
+    if not re.fullmatch(r"[\w.-]+(/[\w.-]+|\[bot\])?", name, re.IGNORECASE):
+        raise ValueError(f"{text!r} is no login: give each its own entry, as octocat or org/team")
+    return name
+
+
 def _check_project_names(projects: dict[str, Any]) -> dict[str, Any]:
     for name in projects:
         if "/" in name:
@@ -105,6 +113,7 @@ Pattern = Annotated[Text, AfterValidator(_check_pattern)]
 Glob = Annotated[Text, AfterValidator(_check_glob)]
 Location = Annotated[Text, AfterValidator(_check_location)]
 Label = Annotated[Text, AfterValidator(_check_label)]
+Login = Annotated[Text, AfterValidator(_check_login)]
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Branch = Annotated[Text, AfterValidator(_check_branch)]
 HoursText = Annotated[str, AfterValidator(_check_hours)]
