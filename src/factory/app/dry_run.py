@@ -17,6 +17,7 @@ _PREFIX_FOR: dict[Decision, str] = {
     "waiting": "WAITING",
     "parked": "WAITING",
     "asked": "WAITING",
+    "full": "WAITING",
     "held": "HELD",
     "assigned": "SKIP",
     "not-ready": "SKIP",
@@ -51,7 +52,14 @@ def _admissions(
     graph = intake.graph(entries)
     entries = by_priority(entries, graph, settings.priority_labels)
     workers = 1 if scope.once else settings.max_workers
-    pool = PoolState(workers, {}, settings.blocked_label, stackable=stackable(tracker, settings))
+    pool = PoolState(
+        workers,
+        {},
+        settings.blocked_label,
+        stackable=stackable(tracker, settings),
+        max_open_prs=settings.max_open_prs,
+        with_pull=[issue for issue, pull in tracker.own_pulls().items() if pull.state == "open"],
+    )
 
     # A claim checks who approved an issue. If that check fails, the next issue gets the worker.
     decided = {}

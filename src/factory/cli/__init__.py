@@ -27,6 +27,7 @@ COMMANDS = [
     "issue",
     "label",
     "retry",
+    "takeover",
     "run",
     "review",
     "rehearse",

@@ -15,7 +15,7 @@ def retry(
     ] = "",
     project: Project = None,
 ) -> int:
-    """Put a blocked or asking issue back in the queue.
+    """Give a blocked, asking or taken issue back to the loop.
     Exits 1 if it needs the ready label by hand.
     """
     from factory.config.load import load_config

@@ -106,7 +106,7 @@ class Mirror:
             add_lesson(self._services.config.paths, self._number, journal.run)
         if ending == "pr" and (delivery := latest_in(journal.runs, Step.DELIVER)):
             pull = int(delivery.text.rpartition("/")[2])
-            start_watching(journal.folder, pull)
+            start_watching(journal.folder, pull, delivery.commit or "")
 
         # GitHub's lists lag, so what the worker changed there is read directly.
         tracker = self._services.tracker

@@ -24,6 +24,9 @@ _SHARED_SETTINGS = {
     "blocked_label",
     "issue_comments",
     "priority_labels",
+    "pr_labels",
+    "pr_reviewers",
+    "review_bots",
     "stack_dependencies",
 }
 _RECENT_RUNS = 2  # a step reads the texts of the present run, and of the one before it
@@ -148,5 +151,7 @@ def _without_old_texts(runs: list[Run]) -> list[Run]:
         run = replace(run, records=tuple(reversed(records)))
         if age >= _RECENT_RUNS:
             run = replace(run, body="", brief="", comments=(), linked=(), refinement=None)
+        if age:
+            run = replace(run, conversation=())
         newest_first.append(run)
     return newest_first[::-1]

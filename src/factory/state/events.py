@@ -36,6 +36,7 @@ EventName = Literal[
     "REFINE", "ANSWER", "PLAN", "BUILD", "TEST", "PROOF", "REVIEW", "MERGE",
     # How a job on an issue ends, and what becomes of its pull request.
     "PR", "FOLLOWUP", "BLOCKED", "ASKED", "SPLIT", "STOPPED", "merged", "closed",
+    "RERUN", "TAKEOVER",
     "SCHEDULE",
 ]
 # fmt: on

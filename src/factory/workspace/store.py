@@ -47,6 +47,10 @@ class Store:
         self._signs = settings.pop("commit.gpgsign", "false").lower() not in _GIT_FALSE
         self.git = Git(self.path, {**tag, "GIT_DIR": str(self.path)}, _FALLBACK_IDENTITY | settings)
 
+        self._signs_off = config.settings.sign_off
+        if self._signs_off is None:
+            self._signs_off = self._user_clone.maybe("config", "--bool", "format.signOff") == "true"
+
     def open(self) -> None:
         """Creates the store if it is missing, and deletes the git locks that a dead loop left.
 
@@ -197,12 +201,16 @@ class Store:
     ) -> str:
         """Makes a commit, and returns its id.
 
-        A `public` commit may be pushed, so it is signed if the user's clone signs its commits.
+        A `public` commit may be pushed, so it is signed and signed off as the user's are.
         """
         command = ["commit-tree", tree]
         for parent in parents:
             command += ["-p", parent]
 
+        if public and self._signs_off:
+            author = self.git("var", "GIT_AUTHOR_IDENT").rsplit(" ", 2)[0]  # without its time
+            trailer = f"--trailer=Signed-off-by: {author}"
+            message = self.git("interpret-trailers", "--no-divider", trailer, stdin=message) + "\n"
         if public and self._signs:
             try:
                 return self.git(*command, "-S", stdin=message, timeout=_SIGNING_SECONDS)

@@ -4,6 +4,7 @@ import re
 
 from factory.issues.run.context import StepContext
 from factory.text.markdown import inert_line
+from factory.workspace.store import Store
 
 # A subject such as `fix(parser)!: keep the last line`.
 _CONVENTIONAL_SUBJECT = re.compile(
@@ -19,12 +20,21 @@ _LONGEST_TEMPLATE = 10_000
 def title_for(context: StepContext) -> str:
     """The ticket's title, as a Conventional Commit if the repo writes those."""
     title = inert_line(context.completed.ticket.title, 200) or f"Issue {context.number}"
-    if _CONVENTIONAL_SUBJECT.match(title) or not _uses_conventional_commits(context):
+    return in_convention(context.store, context.run.start.base, title, context.completed.type or "")
+
+
+def in_convention(store: Store, base: str, title: str, ticket_type: str) -> str:
+    """A title or a commit's subject, with a prefix for that type if the repo writes those."""
+    if (
+        not title
+        or _CONVENTIONAL_SUBJECT.match(title)
+        or not _uses_conventional_commits(store, base)
+    ):
         return title
 
     if title.split()[0].istitle():  # a name such as `API` keeps its capitals
         title = title[0].lower() + title[1:]
-    prefix = _PREFIXES.get(context.completed.type or "", "chore")
+    prefix = _PREFIXES.get(ticket_type, "chore")
     return f"{prefix}: {title}"
 
 
@@ -37,9 +47,7 @@ def pull_template(context: StepContext) -> str:
     return ""
 
 
-def _uses_conventional_commits(context: StepContext) -> bool:
-    store = context.store
-    base = context.run.start.base
+def _uses_conventional_commits(store: Store, base: str) -> bool:
     subjects = store.git("log", "--no-merges", "--max-count=20", "--format=%s", base).splitlines()
     conventional = [subject for subject in subjects if _CONVENTIONAL_SUBJECT.match(subject)]
     if len(conventional) > len(subjects) / 2:

@@ -1,7 +1,6 @@
 """Writes the pull request's description: what changed, and the evidence for it."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 
 from factory.issues.pulls.conventions import pull_template, title_for
@@ -9,7 +8,7 @@ from factory.issues.pulls.criteria import criterion_rows
 from factory.issues.run.answers import Section, read_review, sections
 from factory.issues.run.cautions import cautions_for
 from factory.issues.run.context import StepContext
-from factory.issues.run.model import Run, latest_in
+from factory.issues.run.model import Run, latest_in, since_last_ticket_run
 from factory.issues.run.results import BuildResult, CommitResult, ReviewResult, Step
 from factory.issues.run.step import evidence_in
 from factory.issues.texts import render_post
@@ -29,7 +28,7 @@ _MOST_OVERLAPS = 10
 
 def pull_text(context: StepContext) -> PullText:
     run = context.run
-    runs = _since_last_ticket_run(context.runs)
+    runs = since_last_ticket_run(context.runs)
     original, *follow_ups = runs
     ticket = context.completed.ticket
     cautions = cautions_for(context)
@@ -44,8 +43,10 @@ def pull_text(context: StepContext) -> PullText:
         "pull",
         closing=f"Closes #{context.number}",
         run=run,
-        criteria=criterion_rows(ticket.criteria, passed, has_report=cautions.has_report),
+        criteria=criterion_rows(ticket.criteria, context.runs, has_report=cautions.has_report),
         draft_reasons=draft_reasons,
+        amendments=[said for said in run.conversation if said.id in run.amendments],
+        takes_requests=context.tracker.is_hosted and context.settings.max_followups > 0,
         drafted=_drafted_parts(context.completed),
         settings=context.settings,
         cautions=cautions,
@@ -64,13 +65,16 @@ def pull_text(context: StepContext) -> PullText:
     )
     is_draft = cautions.lacks_required_proof or cautions.may_hide_tests or bool(draft_reasons)
     commit = "" if run.pull else run.candidate[:12]
-    return PullText(context.branch, run.start.target, title_for(context), body, is_draft, commit)
-
-
-def _since_last_ticket_run(runs: Sequence[Run]) -> Sequence[Run]:
-    """The last run that the ticket itself asked for, and its follow-ups."""
-    positions = [position for position, run in enumerate(runs) if run.cause == "ticket"]
-    return runs[max(positions, default=0) :]
+    return PullText(
+        context.branch,
+        run.start.target,
+        title_for(context),
+        body,
+        is_draft,
+        commit,
+        labels=tuple(context.settings.pr_labels),
+        reviewers=tuple(context.settings.pr_reviewers),
+    )
 
 
 def _drafted_parts(completed: CompletedTicket) -> list[str]:
@@ -107,6 +111,8 @@ def _filled_template(template: str, account: str) -> list[Section]:
 
     filled = []
     for blank in sections(visible(template).strip()):
+        if not blank.heading and _is_copied(blank.text, summary):
+            continue  # the builder's own copy is filled in
         section = unused.pop(blank.key, blank)
         answer = ""
         if section.key not in answered and _ASKS_HOW_TESTED.search(section.key):
@@ -121,6 +127,17 @@ def _filled_template(template: str, account: str) -> list[Section]:
     if any(rest) or not filled:
         filled.insert(0, Section("What changed", "\n\n".join(filter(None, rest))))
     return [Section(section.heading, _TICKED_BOX.sub("[ ]", section.text)) for section in filled]
+
+
+def _is_copied(blank: str, answer: str) -> bool:
+    """True if the answer has the first words of at least half of the template's lines."""
+
+    def words(text: str) -> list[str]:
+        return re.findall(r"\w+", _TICKED_BOX.sub("", text).lower())
+
+    starts = [" ".join(words(line)[:3]) for line in blank.split("\n") if words(line)]
+    answer_words = " ".join(words(answer))
+    return bool(starts) and 2 * sum(start in answer_words for start in starts) >= len(starts)
 
 
 def _overlapping_pulls(context: StepContext) -> list[tuple[str, list[str]]]:

@@ -7,7 +7,7 @@ from itertools import takewhile
 from factory.issues.run.model import Run, RunCause
 from factory.issues.run.results import DeliverResult, Step
 from factory.model.issues import branch_for
-from factory.model.pulls import OwnPull
+from factory.model.pulls import Feedback, OwnPull
 from factory.text.plain import count
 
 
@@ -53,12 +53,18 @@ def follow(pull: OwnPull, history: PullHistory, context: PullContext) -> FollowU
     A `max_followups` above 0 limits only those that no person asked for.
     """
     done = {*history.triggers, *(facts.get("for") for _, facts in pull.posts)}
-    wanted = [_restack(pull, history, context)]
+    wanted = [] if pull.taken else [_restack(pull, history, context)]
     if pull.state == "open" and context.max_followups:
         wanted.append(_answer(pull, context))
-        if not _is_handed_over(pull, history, context):
-            wanted += [find(pull, history, context) for find in (_conflict, _broken, _failed_ci)]
+        if not pull.taken and not _is_handed_over(pull, history, context):
+            unasked = (_conflict, _broken, _failed_ci, _bot_comments)
+            wanted += [find(pull, history, context) for find in unasked]
     return next((each for each in wanted if each and each.trigger not in done), None)
+
+
+def feedback_to_work(pull: OwnPull) -> list[Feedback]:
+    """Once a person has taken it, reviews are meant for them, and only `/loop` is for the loop."""
+    return [feedback for feedback in pull.feedback if feedback.is_command or not pull.taken]
 
 
 def history_of(runs: Sequence[Run], finished: Sequence[Run]) -> PullHistory:
@@ -119,9 +125,17 @@ def _restack(pull: OwnPull, history: PullHistory, context: PullContext) -> Follo
 
 
 def _answer(pull: OwnPull, context: PullContext) -> FollowUp | None:
-    if not pull.feedback:
+    requests = [feedback for feedback in feedback_to_work(pull) if not feedback.is_bot]
+    if not requests:
         return None
-    return FollowUp(pull, "comment", f"comment-{pull.feedback[-1].id}", context.parent)
+    return FollowUp(pull, "comment", f"comment-{requests[-1].id}", context.parent)
+
+
+def _bot_comments(pull: OwnPull, history: PullHistory, context: PullContext) -> FollowUp | None:
+    if not pull.feedback or not all(feedback.is_bot for feedback in pull.feedback):
+        return None
+    reason = _why_over_limit("a review bot has commented", history, context)
+    return FollowUp(pull, "bot", f"bot-{pull.feedback[-1].id}", context.parent, hand_over=reason)
 
 
 def _conflict(pull: OwnPull, history: PullHistory, context: PullContext) -> FollowUp | None:

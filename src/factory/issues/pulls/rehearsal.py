@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from factory.engine.worker import Worker
 from factory.issues.pulls.clashes import dependencies_first, without_clashes
+from factory.issues.pulls.open_pulls import OpenPull, open_pulls
 from factory.issues.run.journal import read_runs
 from factory.issues.run.model import DRAFT_CAUSE, latest_in
 from factory.issues.run.results import DeliverResult
@@ -15,7 +16,7 @@ from factory.issues.services import Services
 from factory.issues.texts import render_post
 from factory.model.clock import iso, now
 from factory.model.errors import PermanentError
-from factory.model.issues import Ref, branch_for, issue_of_branch
+from factory.model.issues import branch_for
 from factory.state.rehearsal import Clash, Rehearsal, read_rehearsal, write_rehearsal
 from factory.text.plain import count, one_line
 from factory.workspace.checkout import Checkout
@@ -24,42 +25,6 @@ from factory.workspace.store import Store
 
 _COMMENT_KEY = "clash"
 _MOST_FILES = 20
-
-
-@dataclass(frozen=True)
-class OpenPull:
-    issue: int
-    head: str
-    number: int | None = None  # None on a tracker without pull requests
-    parent: int | None = None  # the issue on whose branch it is stacked
-
-
-def open_pulls(services: Services) -> dict[int, OpenPull]:
-    """Those on their way to the base, by issue. It makes no request."""
-    tracker = services.tracker
-    if not tracker.is_hosted:
-        return _delivered_branches(services)
-
-    pulls = {}
-    for issue, pull in tracker.own_pulls().items():
-        parent = issue_of_branch(pull.base)
-        if pull.state == "open" and (parent or pull.base == services.config.settings.base):
-            pulls[issue] = OpenPull(issue, pull.head, pull.number, parent)
-    # One whose parent has ended must be restacked first.
-    while orphans := [n for n, pull in pulls.items() if pull.parent and pull.parent not in pulls]:
-        pulls = {issue: pull for issue, pull in pulls.items() if issue not in orphans}
-    return pulls
-
-
-def _delivered_branches(services: Services) -> dict[int, OpenPull]:
-    pulls = {}
-    for branch, head in services.store.tips().items():
-        issue = issue_of_branch(branch)
-        if issue and services.tracker.dependency(Ref(issue)).state == "open":
-            runs = read_runs(services.config.paths, issue)
-            if latest_in(runs[-1:], DeliverResult.OK):
-                pulls[issue] = OpenPull(issue, head)
-    return pulls
 
 
 def rehearse(services: Services, worker: Worker, *, again: bool = False) -> Rehearsal:

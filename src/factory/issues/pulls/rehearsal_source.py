@@ -6,7 +6,8 @@ from functools import partial
 
 from factory.engine.jobs import FreeSlots, Job, Offer
 from factory.engine.worker import Worker
-from factory.issues.pulls.rehearsal import OpenPull, open_pulls, rehearse
+from factory.issues.pulls.open_pulls import OpenPull, open_pulls
+from factory.issues.pulls.rehearsal import rehearse
 from factory.issues.services import Services
 from factory.model.errors import Stopped
 from factory.state.rehearsal import read_rehearsal

@@ -1,31 +1,35 @@
 """Watches the loop's pull requests. It gathers what `follow` needs, and logs how each one ends."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from factory.issues.pulls.follow import FollowUp, PullContext, PullHistory, follow, history_of
 from factory.issues.run.journal import Journal
 from factory.issues.services import Services
+from factory.issues.texts import render_post
+from factory.model.errors import PermanentError
 from factory.model.issues import branch_for, issue_of_branch
 from factory.model.pulls import OwnPull
+from factory.state.pulls import (
+    PullState,
+    delete_pull_state,
+    read_pull_state,
+    read_pull_states,
+    write_pull_state,
+)
 from factory.state.rehearsal import Rehearsal, read_rehearsal
-from factory.state.stored import read_stored, write_stored
+from factory.text.plain import one_line
 from factory.workspace.git import GitError
 from factory.workspace.store import Store
 
-# This file is in an issue's folder from the opening of its pull request until its end is logged.
-_WATCH_FILE = "following.json"
 
-
-@dataclass(frozen=True)
-class _WatchFile:
-    pull: int
-
-
-def start_watching(issue_folder: Path, pull: int) -> None:
-    write_stored(issue_folder / _WATCH_FILE, _WatchFile(pull))
+def start_watching(issue_folder: Path, pull: int, head: str = "") -> None:
+    """Call it after a delivery. What was known of an earlier head no longer holds."""
+    state = read_pull_state(issue_folder)
+    if state is None or state.pull != pull or head not in ("", state.head):
+        write_pull_state(issue_folder, PullState(pull))
 
 
 class PullWatch:
@@ -37,12 +41,10 @@ class PullWatch:
         self._histories: dict[int, PullHistory] = {}  # by issue
         self._contexts: dict[int, PullContext] = {}  # by issue
         self._tips: dict[str, str] = {}  # by branch
-        self._with_watch_file: set[int] = set()  # numbers of pull requests
+        self._states = read_pull_states(self._paths)  # by issue, as last written
         self._heads_when_fetched: set[tuple[str, str]] = set()  # each with its state
-
-        files = self._paths.state.glob(f"issue-*/{_WATCH_FILE}")
-        watched = [read_stored(file, _WatchFile) for file in files]
-        self._open_at_last_exit = [file.pull for file in watched if file]
+        self._open_at_last_exit = [state.pull for state in self._states.values()]
+        self._told: set[tuple[int, str]] = set()  # pull requests, each with a comment's key
 
     def update(self, *, is_full_poll: bool) -> None:
         """Call it after each poll. Only a slow poll finds that a person has pushed to the base."""
@@ -56,15 +58,60 @@ class PullWatch:
         }
         self._hold_children_of_returning(pulls)
         self._log_and_forget_ended(pulls)
+        for pull in pulls.values():
+            self._say_once_if_left_alone(pull)
+        self._rerun_failed_checks()
 
     def due_follow_ups(self) -> list[FollowUp]:
-        pulls = [pull for _, pull in sorted(self._tracker.own_pulls().items())]
-        return [follow_up for pull in pulls if (follow_up := self._follow_up_for(pull))]
+        """A failed job first gets its second try, which costs no agent run."""
+        return [each for each in self._follow_ups() if not self._awaits_rerun(each)]
 
     def forget(self, issue: int) -> None:
         """Call it when a run ends. The issue then gets no follow-up before the next update."""
         self._histories.pop(issue, None)
         self._contexts.pop(issue, None)
+        self._states.pop(issue, None)
+
+    def _follow_ups(self) -> list[FollowUp]:
+        pulls = [pull for _, pull in sorted(self._tracker.own_pulls().items())]
+        return [follow_up for pull in pulls if (follow_up := self._follow_up_for(pull))]
+
+    def _awaits_rerun(self, follow_up: FollowUp) -> bool:
+        state = self._states.get(follow_up.pull.issue)
+        was_tried = state is not None and state.reran_checks_of == follow_up.pull.head
+        return follow_up.cause == "ci" and not was_tried
+
+    def _rerun_failed_checks(self) -> None:
+        for follow_up in filter(self._awaits_rerun, self._follow_ups()):
+            pull = follow_up.pull
+            if self._tracker.rerun_failed(pull.failed_checks):
+                names = ", ".join(check.name for check in pull.failed_checks)
+                self._services.events.emit(
+                    "RERUN", f"its failed CI runs again: {names}", pull.issue
+                )
+            self._write_state(pull, reran_checks_of=pull.head)
+
+    def _say_once_if_left_alone(self, pull: OwnPull) -> None:
+        if pull.state != "open" or not self._settings.max_followups:
+            return
+        if self._was_retargeted_by_a_person(pull) and pull.feedback:
+            key = "retargeted"
+        elif pull.taken:
+            key = "taken"
+        else:
+            return
+        if (pull.number, key) in self._told or key in dict(pull.posts):
+            return
+
+        events = self._services.events
+        body = render_post("left-alone", why=key, pull=pull, base=self._settings.base)
+        try:
+            self._tracker.ensure_answer(pull.number, key, body)
+        except PermanentError as error:
+            events.warn(f"the comment could not be posted: {error}", pull.issue)
+        self._told.add((pull.number, key))
+        reason = pull.taken or f"it targets {pull.base}"
+        events.emit("TAKEOVER", f"its pull request is left to a person: {reason}", pull.issue)
 
     def _read_those_that_ended_meanwhile(self) -> None:
         """A pull request that ended while the loop was down is in no list of open ones."""
@@ -107,7 +154,7 @@ class PullWatch:
         parents = {self._parent_issue(pull) for pull in active}
         for issue, pull in pulls.items():
             if pull.state == "open":
-                self._write_watch_file(pull)
+                self._write_state(pull)
             elif issue not in active_issues:
                 self._log_end(pull)
                 if issue not in parents:
@@ -115,10 +162,12 @@ class PullWatch:
 
     def _follow_up_for(self, pull: OwnPull) -> FollowUp | None:
         context = self._contexts.get(pull.issue)
-        if context is None:
+        if context is None or self._was_retargeted_by_a_person(pull):
             return None
-        was_retargeted_by_a_person = pull.base != context.base and not issue_of_branch(pull.base)
-        return None if was_retargeted_by_a_person else follow(pull, self._history(pull), context)
+        return follow(pull, self._history(pull), context)
+
+    def _was_retargeted_by_a_person(self, pull: OwnPull) -> bool:
+        return pull.base != self._settings.base and not issue_of_branch(pull.base)
 
     def _history(self, pull: OwnPull) -> PullHistory:
         if pull.issue not in self._histories:
@@ -160,18 +209,37 @@ class PullWatch:
             return None  # a person has taken it off the stack
         return parent
 
-    def _write_watch_file(self, pull: OwnPull) -> None:
-        if pull.number not in self._with_watch_file:
-            start_watching(self._paths.issue_folder(pull.issue), pull.number)
-            self._with_watch_file.add(pull.number)
+    def _write_state(self, pull: OwnPull, reran_checks_of: str = "") -> None:
+        folder = self._paths.issue_folder(pull.issue)
+        earlier = self._states.get(pull.issue) or read_pull_state(folder)
+        context = self._contexts.get(pull.issue)
+        state = PullState(
+            pull.number,
+            pull.url,
+            one_line(pull.title, 200),
+            pull.head,
+            pull.base,
+            pull.draft,
+            pull.checks_known,
+            tuple(map(one_line, pull.failing_checks)),
+            tuple(map(one_line, pull.running_checks)),
+            conflicts=bool(context and context.conflicts_with),
+            taken=one_line(pull.taken),
+            has_feedback=any(not feedback.is_bot for feedback in pull.feedback),
+            reran_checks_of=reran_checks_of or (earlier.reran_checks_of if earlier else ""),
+        )
+        if state != earlier:
+            write_pull_state(folder, state)
+        self._states[pull.issue] = state
 
     def _log_end(self, pull: OwnPull) -> None:
-        self._with_watch_file.discard(pull.number)  # a person may reopen it
-        file = self._paths.issue_folder(pull.issue) / _WATCH_FILE
-        if pull.state != "open" and read_stored(file, _WatchFile) == _WatchFile(pull.number):
+        self._states.pop(pull.issue, None)  # a person may reopen it
+        folder = self._paths.issue_folder(pull.issue)
+        state = read_pull_state(folder)
+        if pull.state != "open" and state and state.pull == pull.number:
             events = self._services.events
             events.emit(pull.state, pull.url, pull.issue, details={"pull": pull.number})
-            file.unlink()
+            delete_pull_state(folder)
 
 
 @lru_cache(maxsize=4096)

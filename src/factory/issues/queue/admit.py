@@ -9,7 +9,7 @@ from typing import Literal
 from factory.issues.pulls.follow import FollowUp
 from factory.issues.run.discussion import HandApproval
 from factory.issues.run.model import Refinement
-from factory.model.issues import FIX_BASE_LABEL, SPLIT_LABEL, Issue, Ref
+from factory.model.issues import FIX_BASE_LABEL, HANDS_OFF_LABEL, SPLIT_LABEL, Issue, Ref
 from factory.tickets.paths import overlap
 from factory.tickets.readiness import Readiness
 
@@ -19,6 +19,7 @@ Decision = Literal[
     "waiting",  # for a dependency, a sub-issue or a person's pull request
     "held",  # its In paths overlap those of a running issue
     "asked",  # the loop's question has no answer yet
+    "full",  # `max_open_prs` is reached
     "parked",  # for any other reason that will pass, such as a label or a failing base
     "assigned",  # to someone else
     "not-ready",  # its ticket breaks a rule of readiness
@@ -92,6 +93,8 @@ class PoolState:
     blocked_label: str
     base_failure: str = ""  # set while the base's tests fail
     stackable: Collection[int] = ()  # the issues on whose open pull request another may start
+    max_open_prs: int = 0
+    with_pull: Collection[int] = ()  # the issues whose pull request is open or being built
 
 
 def admit(
@@ -110,7 +113,12 @@ def admit(
         )
         if admission.kind == "start":
             running = {**pool.running, entry.number: entry.paths}
-            pool = replace(pool, free_workers=pool.free_workers - 1, running=running)
+            pool = replace(
+                pool,
+                free_workers=pool.free_workers - 1,
+                running=running,
+                with_pull={*pool.with_pull, entry.number},
+            )
         admissions.append(admission)
     return admissions
 
@@ -146,6 +154,9 @@ def _if_unfit(entry: QueuedIssue, pool: PoolState) -> Admission | None:
         return Admission(entry, "block", entry.follow_up.hand_over)
     if entry.issue.has(pool.blocked_label):
         note = f"it has the {pool.blocked_label} label: take that off to let it run"
+        return Admission(entry, "parked", note)
+    if entry.issue.has(HANDS_OFF_LABEL):
+        note = f"a person has taken it over: `loop retry {entry.number}` gives it back"
         return Admission(entry, "parked", note)
     if entry.issue.has(SPLIT_LABEL):
         note = f"it was split, and only its parts are built: see its {SPLIT_LABEL} label"
@@ -214,6 +225,10 @@ def _if_dependency_is_open(
 def _start_if_possible(entry: QueuedIssue, pool: PoolState) -> Admission:
     if pool.base_failure and not entry.base_may_fail:
         return Admission(entry, "parked", pool.base_failure)
+    adds_a_pull = entry.number not in pool.with_pull and not (entry.follow_up or entry.by_hand)
+    if adds_a_pull and 0 < pool.max_open_prs <= len(pool.with_pull):
+        note = f"max_open_prs {pool.max_open_prs} is reached: merge or close a pull request"
+        return Admission(entry, "full", note)
     for number, paths in pool.running.items():
         if path := overlap(entry.paths, paths):
             note = f"{path} overlaps #{number}, which is running"

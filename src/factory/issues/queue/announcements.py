@@ -13,6 +13,7 @@ _EVENT_FOR: dict[Decision, EventName] = {
     "waiting": "WAITING",
     "parked": "WAITING",
     "asked": "WAITING",
+    "full": "WAITING",
     "held": "HELD",
 }
 _MOST_NAMED = 20

@@ -3,15 +3,13 @@
 `admit` judged a list that may lag, so whatever matters is checked again here.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from factory.engine.worker import Worker
-from factory.issues.pulls.follow import FollowUp
 from factory.issues.queue.admit import Admission, QueuedIssue
+from factory.issues.queue.follow_up_run import follow_up_run, with_conversation
 from factory.issues.queue.new_run import (
     linked_issues,
-    new_run,
     resumable_run,
     run_with_comments,
     without_secrets,
@@ -22,7 +20,6 @@ from factory.issues.run.discussion import (
     awaits_answer,
     dependency_warnings,
     text_digest,
-    with_later_comments,
 )
 from factory.issues.run.journal import Journal
 from factory.issues.run.listening import IssueListener
@@ -32,17 +29,11 @@ from factory.issues.run.results import DELIVERY_STEPS, Interruption, RefineResul
 from factory.issues.run.runner import Ending
 from factory.issues.run.workspace import IssueWorkspace, recover_commits
 from factory.issues.services import Services
-from factory.issues.texts import render_prompt
 from factory.model.clock import iso, now
 from factory.model.errors import PermanentError
-from factory.model.issues import Approval, Issue
-from factory.model.pulls import Feedback
+from factory.model.issues import Approval, Issue, branch_for
 from factory.model.usage import Usage
 from factory.state.rows import IssueRow
-
-_MOST_CHECK_LOGS = 5
-_MOST_FEEDBACK = 100  # comments in one brief
-_LONGEST_FEEDBACK = 60_000  # characters of all of them
 
 
 @dataclass(frozen=True)
@@ -75,9 +66,12 @@ class Claim:
         """Claims the issue. If it cannot, it returns how the job ends."""
         approval = self._listener.read_approval()
         follow_up = self._entry.follow_up
-        wanted = (
-            self._follow_up_run(follow_up, approval) if follow_up else self._ticket_run(approval)
-        )
+        wanted: Run | Ending
+        if follow_up:
+            earlier = self._journal.runs
+            wanted = follow_up_run(self._services, follow_up, earlier, approval) or "declined"
+        else:
+            wanted = self._ticket_run(approval)
         if not isinstance(wanted, Run):
             return wanted
 
@@ -122,6 +116,9 @@ class Claim:
         run = _with_refinement(run, entry)
         if run.needs_draft and self._was_just_drafted(run, approval.issue):
             return self._after_unseen_draft(run)
+        own_pull = self._tracker.own_pulls().get(self._number)
+        if own_pull and own_pull.state == "open":  # it was labelled again
+            run = with_conversation(run, self._tracker, own_pull.number)
         return replace(
             run,
             depends_on=tuple(map(str, entry.depends_on)),
@@ -165,57 +162,6 @@ class Claim:
         self._services.events.warn(f"its draft cannot be used, as {problem}", self._number)
         return "declined"
 
-    def _follow_up_run(self, follow_up: FollowUp, approval: Approval | None) -> Run:
-        pull = follow_up.pull
-        parent = follow_up.parent
-        run = self._run_with_approved_ticket(follow_up, approval)
-        if approval:
-            run = with_later_comments(run, approval, only_answers=not self._settings.issue_comments)
-        feedback = pull.feedback if follow_up.cause == "comment" else ()
-        return replace(
-            run,
-            cause=follow_up.cause,
-            rules=replace(run.rules, may_build=follow_up.may_build),
-            stacked_on=parent.issue if parent else None,
-            parent_pull=parent.number if parent else None,
-            pull=pull.number,
-            brief="" if follow_up.hand_over else self._brief(follow_up),
-            answers=tuple(item.id for item in feedback),
-        )
-
-    def _run_with_approved_ticket(self, follow_up: FollowUp, approval: Approval | None) -> Run:
-        """Takes the ticket from the journal.
-
-        Without a journal, it uses the issue's text only if that is unchanged since its approval,
-        so that no outsider's edit slips in.
-        """
-        if not self._journal.runs:
-            issue = Issue(self._number, follow_up.pull.title, "")
-            if approval and approval.unchanged:
-                issue = approval.issue
-            return new_run(issue, follow_up.trigger, self._settings)
-
-        last = self._journal.run
-        labels = frozenset(last.labels)
-        issue = Issue(self._number, last.title, last.body, labels, type_name=last.type_name)
-        return replace(
-            new_run(issue, follow_up.trigger, self._settings),
-            depends_on=last.depends_on,
-            comments=last.comments,
-            linked=last.linked,
-            refinement=last.refinement,
-        )
-
-    def _brief(self, follow_up: FollowUp) -> str:
-        pull = follow_up.pull
-        checks = pull.failed_checks[:_MOST_CHECK_LOGS] if follow_up.cause == "ci" else ()
-        logs = [(check.name, self._tracker.check_log(check)) for check in checks]
-        feedback = _newest_feedback(pull.feedback)
-        left_out = len(pull.feedback) - len(feedback)
-        return render_prompt(
-            "brief", cause=follow_up.cause, feedback=feedback, left_out=left_out, logs=logs
-        )
-
     def _refused_at_once(self, run: Run) -> Run:
         """A run whose first record leads straight to a block."""
         cause = BlockCause.HAND_OVER if self._entry.follow_up else BlockCause.DEPENDENCY
@@ -229,10 +175,21 @@ class Claim:
             return None
         if run.has_started and not recover_commits(self._services, run):
             return None
+        if self._was_continued_by_a_person(run):
+            return None
         if run.cause != "ticket":
-            return run if run.pull == wanted.pull else None
+            is_still_asked_for = set(run.answers) <= set(wanted.answers)
+            return run if run.pull == wanted.pull and is_still_asked_for else None
         has_outdated_draft = wanted.needs_draft and run.ends_in(RefineResult.READY)
         return run if text_digest(run) == text_digest(wanted) and not has_outdated_draft else None
+
+    def _was_continued_by_a_person(self, run: Run) -> bool:
+        """True if the remote's branch has the run's work and more, as after `loop takeover`."""
+        store = self._services.store
+        head = store.tip(branch_for(self._number))
+        if not run.has_started or head in (None, run.start.head, run.candidate):
+            return False
+        return run.snapshot != run.start.commit and store.contains(head or "", run.snapshot)
 
     def _with_reviewed_work(self, wanted: Run) -> Run:
         """If the last run blocked only because its delivery was refused, this one starts there."""
@@ -242,6 +199,8 @@ class Claim:
         records = _records_before_refused_delivery(blocked)
         is_same_work = text_digest(blocked) == text_digest(wanted) and blocked.cause == "ticket"
         if not (records and is_same_work and recover_commits(self._services, blocked)):
+            return wanted
+        if self._was_continued_by_a_person(blocked):
             return wanted
 
         free = [replace(record, usage=Usage(), seconds=0, is_reused=True) for record in records]
@@ -321,18 +280,6 @@ def _with_refinement(run: Run, entry: QueuedIssue) -> Run:
     if entry.refinement and entry.refinement.digest == run.digest:
         return replace(run, refinement=entry.refinement, needs_draft=entry.needs_draft)
     return replace(run, needs_draft=entry.needs_draft or entry.refinement is not None)
-
-
-def _newest_feedback(feedback: Sequence[Feedback]) -> list[Feedback]:
-    """As many of the last comments as fit in a brief, oldest first."""
-    kept: list[Feedback] = []
-    room = _LONGEST_FEEDBACK
-    for item in reversed(feedback[-_MOST_FEEDBACK:]):
-        room -= min(len(item.text), 6000) + min(len(item.context), 1500)  # as brief.md cuts them
-        if room < 0:
-            break
-        kept.insert(0, item)
-    return kept
 
 
 def _brought_up_to_date(run: Run, wanted: Run) -> Run:

@@ -1,4 +1,4 @@
-"""Puts a blocked or asking issue back in the queue, for `/loop` and for `loop retry`."""
+"""Puts a blocked, asking or taken issue back in the queue, for `/loop` and for `loop retry`."""
 
 import secrets
 import time
@@ -7,14 +7,17 @@ from factory.config.load import Config
 from factory.config.paths import Paths
 from factory.config.settings import Settings
 from factory.issues.queue.new_run import resumable_run
+from factory.issues.queue.takeover import open_pull_of
 from factory.issues.run.decide import is_at_last_step
 from factory.issues.run.discussion import LONGEST_COMMENT, awaits_answer, pending_command, retry_key
 from factory.issues.run.journal import read_runs, unfinished_run
+from factory.issues.run.results import Step
 from factory.issues.services import Services
 from factory.issues.texts import render_post
 from factory.model.comments import RETRY_KEY
 from factory.model.errors import UsageError
-from factory.model.issues import Approval
+from factory.model.issues import HANDS_OFF_LABEL, Approval
+from factory.model.pulls import OwnPull
 from factory.state.events import Events
 from factory.state.lock import live_holder
 from factory.text.hidden import visible
@@ -60,18 +63,43 @@ def retry_issue(config: Config, number: int, note: str) -> tuple[bool, str]:
         raise UsageError(f"there is no issue #{number}: check the number")
     if not approval.issue.open:
         raise UsageError(f"#{number} is closed: reopen it first")
-    is_asking = awaits_answer(approval, resumable_run(read_runs(paths, number), approval.issue))
-    if not is_asking and not approval.issue.has(settings.blocked_label):
-        show = f"`loop show {number}{paths.project_flag}`"
-        raise UsageError(f"#{number} is neither blocked nor asking: see {show}")
-
+    runs = read_runs(paths, number)
+    is_asking = awaits_answer(approval, resumable_run(runs, approval.issue))
     if not visible(note).strip():
         note = _NO_ANSWER if is_asking else ""
-    if not _put_back(approval, tracker, settings, f"{RETRY_KEY}-{secrets.token_hex(6)}", note=note):
+    key = f"{RETRY_KEY}-{secrets.token_hex(6)}"
+
+    pull = open_pull_of(tracker, number)
+    was_handed_over = bool(runs) and bool(runs[-1].pull and runs[-1].latest(Step.HALT))
+    gives_pull_back = pull is not None and bool(pull.taken or was_handed_over)
+    if pull and gives_pull_back:
+        _give_pull_back(tracker, pull, key)
+
+    labels = (settings.blocked_label, HANDS_OFF_LABEL)
+    if not is_asking and not any(map(approval.issue.has, labels)):
+        if not gives_pull_back:
+            show = f"`loop show {number}{paths.project_flag}`"
+            raise UsageError(f"#{number} is neither blocked nor asking nor taken: see {show}")
+        if note:
+            body = render_post("retry", note=note, asked_by="", approved=True, settings=settings)
+            tracker.ensure_comment(number, key, body)
+        Events(paths).record("RETRY", {"by": "command"}, number)
+        return True, (
+            f"The loop follows the pull request of #{number} again, on top of what was pushed. "
+            "To ask for a change, comment `/loop` on it."
+        )
+
+    if not _put_back(approval, tracker, settings, key, note=note):
         return False, f"#{number} is not back in the queue: {_needs_label(settings)}."
     Events(paths).record("RETRY", {"by": "command"}, number)
     loop = "The running loop" if live_holder(paths) else f"The next `loop run{paths.project_flag}`"
     return True, f"#{number} is back in the queue. {loop} takes it."
+
+
+def _give_pull_back(tracker: Tracker, pull: OwnPull, key: str) -> None:
+    """The comment also ends a hand-over, which lasts until the loop's next reply."""
+    tracker.hand_back(pull.number)
+    tracker.ensure_comment(pull.number, key, render_post("given-back"), **{"for": key})
 
 
 def _put_back(
@@ -108,6 +136,8 @@ def _put_back(
         tracker.ensure_no_label(issue.number, settings.ready_label)
     if puts_label_on:
         tracker.ensure_label(issue.number, settings.ready_label)
+    if issue.has(HANDS_OFF_LABEL):
+        tracker.ensure_no_label(issue.number, HANDS_OFF_LABEL)
     if is_blocked:  # last, so that a retry which a crash cut short is found again
         tracker.ensure_no_label(issue.number, settings.blocked_label)
     return True

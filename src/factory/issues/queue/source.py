@@ -12,7 +12,8 @@ from factory.engine.jobs import FreeSlots, Job, Offer
 from factory.engine.run_control import RunControl
 from factory.engine.worker import Worker
 from factory.issues.pulls.abandon import abandon_follow_up
-from factory.issues.pulls.follow import FollowUp
+from factory.issues.pulls.follow import FollowUp, feedback_to_work
+from factory.issues.pulls.open_pulls import issues_with_open_pulls
 from factory.issues.pulls.watch import PullWatch
 from factory.issues.queue.admit import (
     Admission,
@@ -103,6 +104,7 @@ class IssueSource:
         # What `catch_up` has read for `offer`.
         self._entries: list[QueuedIssue] = []
         self._graph: DependencyGraph = {}
+        self._with_open_pull: set[int] = set()
 
     def poll(self) -> None:
         is_full_poll = self._polls % FULL_POLL_INTERVAL == 0
@@ -138,6 +140,8 @@ class IssueSource:
         for number in [number for number in self._running if _key(number) not in running]:
             self._note_end(self._running.pop(number))
 
+        if self._settings.max_open_prs:
+            self._with_open_pull = issues_with_open_pulls(self._services)
         entries = self._entries_without_a_job()
         self._graph = self._intake.graph(entries)
         self._entries = by_priority(entries, self._graph, self._settings.priority_labels)
@@ -222,7 +226,11 @@ class IssueSource:
     def _why_follow_up_is_cancelled(self, follow_up: FollowUp) -> str:
         if follow_up.cause == "restack" or follow_up.pull.state != "open":
             return ""  # its pull request may have closed with the parent's branch
-        return why_pull_is_cancelled(self._tracker.own_pulls().get(follow_up.pull.issue))
+        pull = self._tracker.own_pulls().get(follow_up.pull.issue)
+        is_a_command = follow_up.cause == "comment" and all(
+            feedback.is_command for feedback in feedback_to_work(follow_up.pull)
+        )
+        return why_pull_is_cancelled(pull, is_a_command=is_a_command)
 
     def _end_abandoned_questions(self, listed: set[int]) -> None:
         """The question of an issue that has left the queue needs nobody any more."""
@@ -246,6 +254,8 @@ class IssueSource:
         if admission is None:
             return
 
+        if admission.entry.follow_up and ended.ending in ("changed", "stopped"):
+            self._left_follow_ups.add(number)
         if ended.ending == "later":
             self._sent_to_back[number] = next(self._positions)
         elif ended.ending in ("declined", "failed"):
@@ -312,6 +322,8 @@ class IssueSource:
             blocked_label=self._settings.blocked_label,
             base_failure=self._services.base_health.why_queue_waits,
             stackable=stackable(self._tracker, self._settings) - self._running.keys(),
+            max_open_prs=self._settings.max_open_prs,
+            with_pull={*self._with_open_pull, *self._running, *self._at_last_step},
         )
 
     def _blocked_issues(self) -> list[Issue]:

@@ -14,6 +14,7 @@ _JUDGEMENT = re.compile(
     r"[\s*_:.,—-]{0,8}(?P<grounds>.*)$",
     re.IGNORECASE | re.MULTILINE,
 )
+_NUMBERED = re.compile(r"^ {0,3}(\d{1,3})[.)] +(\S.*)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class ReviewReport:
     findings: str
     criteria: dict[int, tuple[str, str]]  # by number, from 1: the judgement and its grounds
     not_checked: str
+    amended: dict[int, str]  # by number: a criterion's new wording
 
     @property
     def has_findings(self) -> bool:
@@ -79,6 +81,12 @@ def read_question(text: str) -> str | None:
     return match[1].strip("*_ ") if match else None
 
 
+def split_commit_subject(text: str) -> tuple[str, str]:
+    """The answer without a last line `COMMIT: ...`, and the subject in that line."""
+    match = re.match(r"[*_`]*COMMIT[*_`]*:[*_ ]*(\S.*)", _last_line(text))
+    return (above_last_line(text), match[1].strip("*_` ")) if match else (text, "")
+
+
 def above_last_line(text: str) -> str:
     return text.strip().rpartition("\n")[0].strip()
 
@@ -91,9 +99,12 @@ def read_review(text: str) -> ReviewReport:
     findings = []
     criteria: dict[int, tuple[str, str]] = {}
     not_checked = ""
+    amended: dict[int, str] = {}
     for section in sections(text):
         judged = _JUDGEMENT.findall(section.text) if section.key.endswith("criteria") else []
-        if judged:
+        if section.key == "amended criteria":
+            amended = {int(number): wording for number, wording in _NUMBERED.findall(section.text)}
+        elif judged:
             for number, judgement, grounds in judged:
                 criteria[int(number)] = (judgement.lower(), grounds)
         elif re.match(r"not checked|(taken )?on trust", section.key):
@@ -102,7 +113,7 @@ def read_review(text: str) -> ReviewReport:
             findings.append(section.text)
         else:
             findings.append(f"**{section.heading}**\n\n{section.text}")
-    return ReviewReport("\n\n".join(filter(None, findings)), criteria, not_checked)
+    return ReviewReport("\n\n".join(filter(None, findings)), criteria, not_checked, amended)
 
 
 def sections(markdown: str) -> list[Section]:

@@ -301,7 +301,7 @@ def _after_no_change(run: Run, last: Record) -> Action:
         return Action(Step.TEST, run.round)  # the tests may be flaky
     if is_unchanged and sent_back in _AFTER_WEAK_EVIDENCE and not is_at_start:
         return _if_budget_allows(run, _AFTER_WEAK_EVIDENCE[sent_back], run.round)
-    if run.cause in ("comment", "ci") and is_at_start:
+    if run.cause in ("comment", "bot", "ci") and is_at_start:
         return Action(Step.DELIVER, run.round)  # an answer needs no diff
     return _halt_for_no_change(run)
 

@@ -5,12 +5,12 @@ from factory.issues.run.discussion import HandApproval, text_digest, with_later_
 from factory.issues.run.journal import Journal
 from factory.issues.services import Services
 from factory.model.errors import Stopped
-from factory.model.issues import Approval, Issue
+from factory.model.issues import HANDS_OFF_LABEL, Approval, Issue
 from factory.model.pulls import OwnPull
 
 
 class TicketEdited(Stopped):
-    """A maintainer has changed the title or the body, so the issue is admitted and built anew."""
+    """What the run was asked to do has changed, so the issue is admitted and built anew."""
 
 
 class IssueListener:
@@ -49,9 +49,13 @@ class IssueListener:
         number = self._journal.number
         if run.pull:
             pull = fresh_pull(self._tracker, number, run.pull)
-            reason = why_pull_is_cancelled(pull)
+            is_a_command = bool(run.feedback) and all(item.is_command for item in run.feedback)
+            reason = why_pull_is_cancelled(pull, is_a_command=is_a_command)
             if reason and not closed_with_its_target(self._services, run, pull):
                 raise Stopped(reason)
+            is_withdrawn = set(run.answers) - {feedback.id for feedback in pull.feedback}
+            if is_withdrawn and run.has_started:
+                raise TicketEdited("a comment that it answers was deleted, or has been answered")
             return
 
         issue = self._tracker.read(number)
@@ -89,11 +93,17 @@ def why_issue_is_cancelled(issue: Issue | None, login: str | None, ready_label: 
         return "the issue was closed"
     if ready_label and not issue.has(ready_label):
         return f"the {ready_label} label was taken off"
+    if issue.has(HANDS_OFF_LABEL):
+        return f"a person has taken it over: it has the {HANDS_OFF_LABEL} label"
     if others := sorted(issue.assignees - {login}):
         return f"the issue was given to {', '.join(others)}"
     return ""
 
 
-def why_pull_is_cancelled(pull: OwnPull | None) -> str:
+def why_pull_is_cancelled(pull: OwnPull | None, *, is_a_command: bool) -> str:
     """Empty if a follow-up on it may go on. The loop never reopens what a person has closed."""
-    return "" if pull and pull.state == "open" else "the pull request is no longer open"
+    if pull is None or pull.state != "open":
+        return "the pull request is no longer open"
+    if pull.taken and not is_a_command:
+        return f"a person has taken the pull request over: {pull.taken}"
+    return ""

@@ -20,12 +20,13 @@ from factory.issues.run.results import (
     parse_result,
 )
 from factory.model.comments import BLOCK_KEY, Comment
+from factory.model.pulls import Feedback, PullComment
 from factory.model.usage import Usage
 from factory.text.plain import digest
 from factory.tickets.comments import asks_to_split
 
 # Why a run began. All but the first are follow-ups on an open pull request.
-RunCause = Literal["ticket", "comment", "ci", "conflict", "restack", "rehearsal"]
+RunCause = Literal["ticket", "comment", "bot", "ci", "conflict", "restack", "rehearsal"]
 
 DRAFT_CAUSE = "draft"  # marks the delivery of a draft pull request
 
@@ -69,6 +70,7 @@ FindingKind = Literal[
     "proves-at-import",  # a test file that does not even load there
     "killed",  # a mutant
     "survived",  # likewise
+    "amended",  # a criterion's wording, since a maintainer changed their mind
     "criterion",  # the test that the reviewer names for a criterion
 ]
 
@@ -169,6 +171,11 @@ class Run:
     pull: int | None = None  # the pull request that a follow-up is on
     brief: str = ""  # what a follow-up is to do
     answers: tuple[str, ...] = ()  # the ids of the feedback that a follow-up answers
+    feedback: tuple[Feedback, ...] = ()  # the same, without their texts, which `brief` holds
+    conversation: tuple[PullComment, ...] = ()  # on the pull request, as the agents get it
+    conversation_left_out: int = 0
+    amendments: tuple[str, ...] = ()  # the ids of the comments in it that have led to a change
+    occasion: str = ""  # why a follow-up began, in a few words, for its commit
     type_name: str = ""  # GitHub's own issue type
     comments: tuple[Comment, ...] = ()  # those that the agents get
     comments_left_out: int = 0  # how many older ones were past the size limit
@@ -275,6 +282,12 @@ def latest_record(records: Sequence[Record], wanted: Sequence[Step | Result]) ->
         if record.step in wanted or record.result in wanted:
             return record
     return None
+
+
+def since_last_ticket_run(runs: Sequence[Run]) -> Sequence[Run]:
+    """The last run that the ticket itself asked for, and its follow-ups."""
+    positions = [position for position, run in enumerate(runs) if run.cause == "ticket"]
+    return runs[max(positions, default=0) :]
 
 
 def latest_in(runs: Sequence[Run], *wanted: Step | Result) -> Record | None:

@@ -1,6 +1,7 @@
 """Chooses the commit that a run builds on."""
 
 from factory.gates.lockfiles import lockfiles
+from factory.issues.pulls.conventions import in_convention
 from factory.issues.pulls.stack import Target
 from factory.issues.run.causes import BlockCause
 from factory.issues.run.context import StepContext
@@ -25,7 +26,8 @@ def find_start_point(context: StepContext, target: Target, discard: str | None) 
     if head == discard:
         # A new commit goes on top, so that no push has to be forced.
         parents = [head] if is_up_to_date else [head, base]
-        message = f"Start again from {target.branch}"
+        subject = in_convention(store, base, f"Start again from {target.branch}", "chore")
+        message = f"{subject}\n\nThe earlier pull request was closed, so this undoes its changes.\n"
         commit = store.commit(store.tree(base), parents, message, public=True)
         return StartPoint(commit, base, (commit,), target.branch, head, restores=True)
     if is_up_to_date:
@@ -33,7 +35,7 @@ def find_start_point(context: StepContext, target: Target, discard: str | None) 
         return StartPoint(head, base, (head,), target.branch, head, has_work=has_work)
 
     merged = store.merge(head, base, already_merged=target.merged_commits)
-    message = f"Merge {target.branch} into {context.branch}"
+    message = f"Merge {target.branch} into {context.branch}\n\nThe work goes on from its tip.\n"
     commit = store.commit(merged.tree, [head, base], message, public=True)
     if merged.conflicts:
         return StartPoint(commit, base, (head, base), target.branch, head, merged.conflicts)

@@ -89,6 +89,7 @@ def _comment(context: StepContext) -> str:
     detail_name, detail = _detail(run, halt.cause)
     return render_post(
         "blocked",
+        number=context.number,
         halt=halt,
         on_pull=run.pull is not None,
         detail=detail,

@@ -5,7 +5,7 @@ import re
 
 from factory.gates import GATES
 from factory.gates.gate import Submission
-from factory.issues.pulls.conventions import title_for
+from factory.issues.pulls.commit_message import commit_message
 from factory.issues.run.context import StepContext
 from factory.issues.run.model import Record, Run
 from factory.issues.run.results import BuildResult, CommitResult, Interruption
@@ -15,8 +15,6 @@ from factory.text.templates import code_list
 from factory.tickets.paths import uncovered_files
 from factory.workspace.checkout import Checkout
 from factory.workspace.limits import too_many_files
-
-RUN_TRAILER = "Loop-Run"  # by this trailer, a loop tells its own commits from another loop's
 
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 _MOST_NAMED = 10
@@ -52,7 +50,8 @@ def commit(context: StepContext) -> Record:
     if worktree.problems or too_many:
         return _sent_back_for(context, worktree.problems or [too_many])
 
-    candidate = store.commit(tree, run.start.parents, _message(context), public=True)
+    message = commit_message(context, changed)
+    candidate = store.commit(tree, run.start.parents, message, public=True)
     if refusal := refusal_by_gates(context, candidate):
         return refusal
     if unresolved := _unresolved_conflicts(context, candidate):
@@ -108,11 +107,6 @@ def refusal_by_gates(context: StepContext, commit: str) -> Record | None:
             reason = f"{gate.reason}: {_named(found)}"
             return context.record(Interruption.REFUSED, reason, commit=commit, cause=gate.name)
     return None
-
-
-def _message(context: StepContext) -> str:
-    credit = f"Written by loop-factory for #{context.number}."
-    return f"{title_for(context)}\n\n{credit}\n\n{RUN_TRAILER}: {context.run.id}\n"
 
 
 def _unresolved_conflicts(context: StepContext, candidate: str) -> list[str]:

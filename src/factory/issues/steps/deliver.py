@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from factory.issues.pulls.description import pull_text
+from factory.issues.pulls.replies import reply
 from factory.issues.pulls.stack import closed_with_its_target, fresh_pull
 from factory.issues.pulls.watch import start_watching
 from factory.issues.run.context import StepContext
 from factory.issues.run.model import DRAFT_CAUSE, Record
-from factory.issues.run.results import BuildResult, DeliverResult, PushResult
+from factory.issues.run.results import DeliverResult, PushResult
 from factory.issues.run.step import StepDefinition
-from factory.issues.texts import render_post
 from factory.model.errors import PermanentError
 from factory.text.plain import one_line
 
@@ -41,16 +41,7 @@ def _deliver_follow_up(context: StepContext, number: int) -> Record:
     else:
         record = context.record(DeliverResult.ANSWERED, pull.url)
 
-    if run.answers or not has_pushed:
-        build = run.latest(BuildResult.OK)
-        reply = render_post(
-            "reply",
-            answer=build.text if build else "",
-            commit=run.candidate if has_pushed else None,
-            usage=run.usage,
-        )
-        facts = {"for": run.trigger, "answers": ",".join(run.answers)}
-        context.tracker.ensure_comment(number, run.comment_key, reply, **facts)
+    reply(context, pull, has_pushed=has_pushed)
     return record
 
 
@@ -59,7 +50,9 @@ def _publish(context: StepContext, keep_title: str = "") -> Record:
     pull = context.tracker.ensure_pull(
         context.number, replace(text, title=keep_title or text.title)
     )
-    start_watching(context.folder, pull.number)
+    for warning in pull.warnings:
+        context.log("WARN", warning)
+    start_watching(context.folder, pull.number, context.run.candidate)
     return context.record(
         DeliverResult.OK,
         pull.url,

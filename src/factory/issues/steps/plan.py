@@ -34,6 +34,7 @@ def _prompt(context: StepContext) -> str:
     earlier = context.runs[-2] if len(context.runs) > 1 else None
     return step_prompt(
         context,
+        may_run_commands=context.agents.planner.readers_run_commands,
         earlier=earlier,
         halt=earlier and earlier.latest(Step.HALT),
         was_delivered=earlier and earlier.latest(Step.DELIVER),

@@ -1,12 +1,12 @@
 """Pushes the very commit that was tested and reviewed. It never forces."""
 
+from factory.issues.pulls.commit_message import RUN_TRAILER
 from factory.issues.pulls.stack import fresh_parent
 from factory.issues.run.context import StepContext
 from factory.issues.run.model import Record
 from factory.issues.run.results import PushResult, Step
 from factory.issues.run.start_point import withdrawn_commits
 from factory.issues.run.step import StepDefinition
-from factory.issues.steps.commit import RUN_TRAILER
 from factory.workspace.git_errors import WorkflowRefused
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from factory.agents.protocol import Answer, Failed
 from factory.engine.briefing import attach
+from factory.issues.pulls.criteria import present_criteria
 from factory.issues.run.agent_steps import agent_record, ask_agent
-from factory.issues.run.answers import read_review, read_verdict
+from factory.issues.run.answers import ReviewReport, read_review, read_verdict
 from factory.issues.run.cautions import cautions_for
 from factory.issues.run.context import StepContext
 from factory.issues.run.model import Finding, Record, Run
@@ -42,14 +43,22 @@ def review(context: StepContext) -> Record:
     else:
         context.log("REVIEW", f"round {context.round}: {result.name}", {"review": result.value})
     record = agent_record(context, result, said, run.candidate)
-    if report and result is ReviewResult.PASS:
-        record = replace(record, findings=tuple(_tests_of_criteria(record.text, report)))
+    if result is ReviewResult.PASS:
+        record = replace(record, findings=tuple(_findings(run, read_review(record.text), report)))
     return replace(record, digest=run.digest, steps_aside=isinstance(said, Failed))
 
 
-def _tests_of_criteria(answer: str, report: TestReport) -> Iterator[Finding]:
+def _findings(run: Run, answer: ReviewReport, report: TestReport | None) -> Iterator[Finding]:
+    if run.cause == "comment":  # only a maintainer's word can amend a criterion
+        for number, wording in answer.amended.items():
+            yield Finding("amended", one_line(wording, 500), number)
+    if report:
+        yield from _tests_of_criteria(answer, report)
+
+
+def _tests_of_criteria(answer: ReviewReport, report: TestReport) -> Iterator[Finding]:
     """Looks up each test that the reviewer names. A finding's detail is the test's outcome."""
-    for number, (_, grounds) in read_review(answer).criteria.items():
+    for number, (_, grounds) in answer.criteria.items():
         for name, case in report.tests_named_in(grounds)[:_MOST_TESTS_OF_A_CRITERION]:
             outcome = case.outcome if case else "no such test"
             yield Finding("criterion", one_line(name, 200), number, outcome)
@@ -72,6 +81,8 @@ def _prompt(context: StepContext, report: TestReport | None) -> str:
         cautions=cautions_for(context),
         hints=hints(sources.code, sources.tests),
         changed_tests=tests,
+        criteria=present_criteria(context.completed.ticket.criteria, context.runs),
+        may_run_commands=context.agents.reviewer.readers_run_commands,
     )
 
 

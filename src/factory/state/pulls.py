@@ -1,0 +1,51 @@
+"""`issue-N/following.json`: the issue's open pull request, as the loop last saw it.
+
+The file is there from the opening of the pull request until its end is logged.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from factory.config.paths import Paths
+from factory.state.stored import read_stored, write_stored
+
+_FILE = "following.json"
+
+
+@dataclass(frozen=True)
+class PullState:
+    pull: int  # its number; until a poll has seen it, nothing else is known
+    url: str = ""
+    title: str = ""
+    head: str = ""
+    base: str = ""
+    draft: bool | None = None
+    checks_known: bool = False
+    failing_checks: tuple[str, ...] = ()
+    running_checks: tuple[str, ...] = ()
+    conflicts: bool = False  # with its base
+    taken: str = ""  # why a person has it, as a clause
+    has_feedback: bool = False  # which the loop has not answered
+    reran_checks_of: str = ""  # the head whose failed jobs the loop has run again
+
+
+def read_pull_state(issue_folder: Path) -> PullState | None:
+    return read_stored(issue_folder / _FILE, PullState)
+
+
+def write_pull_state(issue_folder: Path, state: PullState) -> None:
+    write_stored(issue_folder / _FILE, state)
+
+
+def delete_pull_state(issue_folder: Path) -> None:
+    (issue_folder / _FILE).unlink(missing_ok=True)
+
+
+def read_pull_states(paths: Paths) -> dict[int, PullState]:
+    """By issue."""
+    states = {}
+    for file in paths.state.glob(f"issue-*/{_FILE}"):
+        number = file.parent.name.removeprefix("issue-")
+        if number.isdecimal() and (state := read_pull_state(file.parent)):
+            states[int(number)] = state
+    return states
