@@ -212,6 +212,8 @@ def _returned(place: Place, file: ParsedFile) -> Node | None:
         return node
     if file.language is RUST and node.type == "block" and parts(node):
         last = parts(node)[-1]
+        if last.type == "expression_statement" and last.child_count == 1:
+            return parts(last)[0]  # an `if` or a `match` with no semicolon
         if not last.type.endswith(("_statement", "_declaration", "_item", "return_expression")):
             return last
     return None
@@ -295,9 +297,9 @@ def _drop_statement(place: Place, file: ParsedFile) -> Iterator[Edit]:
         return
     if action.type not in file.language.droppable or place.advances_loop(action, file):
         return
-    is_export = re.match(r"(module\.)?exports\b", file.head(node))
+    only_declares = re.match(r"(module\.)?exports\b|raise NotImplementedError", file.head(node))
     is_in_header = place.parent.type in ("for_clause", "if_statement") and (
         place.parent.child_by_field_name("initializer") == node
     )
-    if not is_export and not is_in_header:
+    if not only_declares and not is_in_header:
         yield _fill(node, file.language.dropped, "the statement is dropped")

@@ -45,6 +45,8 @@ _NOT_RUN_BY_TESTS = re.compile(
     r"__name__\s*==|==\s*__name__|\bTYPE_CHECKING\b|require\.main\s*==|==\s*require\.main"
     r"|import\.meta\.(main|vitest)|import\.meta\.url\s*==|process\.argv\[1\]\s*=="
 )
+# Nobody reads the zero values that are returned beside an error.
+_GO_FAILURE = re.compile(r'((0|""|false|nil), )+(err$|Err|fmt\.Errorf|errors\.)')
 _TEST_ATTRIBUTE = re.compile(r"#!?\[\s*(cfg\(\s*(all\((\w+,\s*)*)?test\b|(\w+::)*(rs)?test\b)")
 
 
@@ -111,6 +113,8 @@ def _is_ignored(node: Node, file: ParsedFile) -> bool:
     if node.type in ("if_statement", "if_expression"):
         condition = file.head(node.child_by_field_name("condition"))
         return bool(_NOT_RUN_BY_TESTS.search(condition)) or _only_guards_logging(node, file)
+    if node.type == "expression_list" and _GO_FAILURE.match(file.head(node)):
+        return True
     if node.type in ("keyword_argument", "assignment", "variable_declarator", "pair"):
         return bool(_IGNORED_NAME.fullmatch(file.head(node.child(0))))
     return _is_logging(node, file) or bool(_IMPORT_OR_TUNING.search(_callee_of(node, file)))

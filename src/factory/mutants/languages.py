@@ -75,7 +75,7 @@ TYPESCRIPT = replace(
         "interface_declaration ambient_declaration enum_declaration"
     ),
     other_values={"number": "(@) + 1", "string": '(@) + "X"'},
-    other_untyped_value="(!((@) as any) as any)",
+    other_untyped_value="(!Boolean(@) as any)",
     spare_values=("(-7 as any)", '("X" as any)', "(null as any)"),
 )
 

@@ -39,7 +39,7 @@ class _Candidate:
 def make_mutants(sources: Sequence[ChangedSource], seed: str) -> Iterator[Mutant]:
     """Mutants of the added lines. Any first few are spread evenly over those lines."""
     random = Random(os.fsencode(seed))
-    candidates = []
+    candidates: list[_Candidate] = []
     for source in sorted(sources, key=lambda source: source.path):
         candidates += _candidates(source)
     regular = [candidate for candidate in candidates if candidate.edit.spare_for is None]

@@ -74,16 +74,17 @@ def _parsed_tokens(file: ParsedFile) -> Iterator[str]:
 
 def _lexed_tokens(lexer: str, text: str) -> list[str] | None:
     from pygments.lexers import get_lexer_by_name
-    from pygments.token import Comment, Error, Other, String
+    from pygments.token import Comment, Error, Other, String, is_token_subtype
 
     code_in_comments = (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
     tokens: list[str] = []
     gap = ""
     for kind, value in get_lexer_by_name(lexer).get_tokens(text):
-        if kind in Error:
+        if is_token_subtype(kind, Error):
             return None
-        is_comment = kind in Comment and kind not in code_in_comments
-        is_layout = not value.strip() and kind not in String and kind not in Other
+        is_comment = is_token_subtype(kind, Comment) and kind not in code_in_comments
+        is_quoted = is_token_subtype(kind, String) or is_token_subtype(kind, Other)
+        is_layout = not value.strip() and not is_quoted
         if is_layout or (is_comment and not _DIRECTIVE.match(value)):
             gap += value
             continue

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from factory.mutants.ignored import tested_parts
-from factory.mutants.syntax import ParsedFile
+from factory.mutants.syntax import ParsedFile, parts
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -57,8 +57,8 @@ def _inside(place: Place, file: ParsedFile) -> Place:
     if node.type in file.language.functions:
         inside = replace(inside, function=node, block=node, statement=node)
     condition = node.child_by_field_name("condition")
-    if node.type == "for_statement" and node.named_child_count == 2:
-        condition = node.named_child(0)  # Go's `while`
+    if node.type == "for_statement" and parts(node)[0].type == "binary_expression":
+        condition = parts(node)[0]  # Go's `while`
     elif node.type not in _WHILE_LOOPS:
         return inside
     return replace(inside, loop_names=frozenset(re.findall(r"[\w.]+", file.head(condition))))
