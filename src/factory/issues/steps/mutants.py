@@ -11,12 +11,11 @@ from factory.issues.run.results import PROVEN, MutantsResult, Step
 from factory.issues.run.sources import changed_sources
 from factory.issues.run.step import Evidence, StepDefinition
 from factory.mutants.compiling import did_not_compile
-from factory.mutants.make import Mutant, make_mutants
+from factory.mutants.make import FEWEST_TO_JUDGE, Mutant, make_mutants
 from factory.text.markdown import code
 from factory.text.plain import count, one_line
 from factory.workspace.commands import TestRun
 
-_FEWEST_TO_JUDGE = 4
 # A mutant hangs if its tests take this many times as long as usual, and these seconds more.
 _HANG_FACTOR = 3
 _HANG_SECONDS = 3
@@ -119,7 +118,7 @@ def _record(context: StepContext, findings: list[Finding], is_out_of_time: bool)
         score += ", until mutant_seconds ran out"
     context.log("PROOF", f"round {context.round}: {score}")
 
-    is_weak = len(findings) >= _FEWEST_TO_JUDGE and killed < len(findings) / 2
+    is_weak = len(findings) >= FEWEST_TO_JUDGE and killed < len(findings) / 2
     findings.sort(key=lambda finding: (finding.subject, finding.number))
     result = MutantsResult.WEAK if is_weak else MutantsResult.OK
     return context.record(result, score, findings=findings)
