@@ -1,10 +1,12 @@
 """Whose fault a failure is."""
 
 import errno
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from factory.engine.faults import TRIES, FailureStreak, Fault, FaultLog, whose_fault
+from factory.engine.outages import Attempt, Outages
 from factory.model.errors import PermanentError, TemporaryError, UsageError
 from factory.workspace.git import GitError
 from factory.workspace.git_errors import fetch_error, push_error
@@ -95,3 +97,40 @@ def test_a_passing_fault_becomes_a_pause_after_ten_minutes_which_ends_with_it():
     assert log.pauses[0].needs_person_since is None  # so `--drain` waits it out
     streak.end(succeeded=True)
     assert log.pauses == []
+
+
+def minute(number):
+    return datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=number)
+
+
+@pytest.mark.parametrize(
+    ("between", "gives_up"),
+    [
+        (lambda outages: None, True),
+        (lambda outages: outages.note_success(Attempt("#3", "build", minute(5))), True),
+        (lambda outages: outages.note_success(Attempt("#3", "review", minute(5))), False),
+        (
+            lambda outages: outages.note_outage(Attempt("#3", "plan", minute(5)), minute(5), ""),
+            False,
+        ),
+    ],
+    ids=["nothing", "a build", "a review", "an outage"],
+)
+def test_a_reviewers_crashes_last_until_a_review_or_an_outage(between, gives_up):
+    outages = Outages()
+    outages.note_crashes(Attempt("#1", "review", minute(0)), minute(0), "it crashes")
+    between(outages)
+    outages.note_crashes(Attempt("#2", "review", minute(9)), minute(9), "it crashes")
+
+    patience = timedelta(minutes=10)
+    assert outages.pause(minute(9)).reason == "it crashes"
+    assert not outages.lasting_crashes(minute(9), patience)
+    assert bool(outages.lasting_crashes(minute(10), patience)) == gives_up
+
+
+def test_an_agents_outage_is_waited_out_however_long_it_lasts():
+    outages = Outages()
+    for at in map(minute, range(0, 120, 15)):
+        outages.note_outage(Attempt("#1", "build", at), at, "overloaded")
+        assert outages.pause(at)
+        assert not outages.lasting_crashes(at, timedelta(minutes=10))

@@ -183,6 +183,18 @@ def test_a_reviewer_that_keeps_failing_pauses_the_pool(user_machine, fake_github
         assert user_machine.steps(number).count("build") == 1
 
 
+@pytest.mark.parametrize("step", ["build", "review"])
+def test_a_draining_loop_gives_up_on_an_agent_that_always_crashes(user_machine, step):
+    for _ in range(3):
+        user_machine.add()
+    user_machine.script(step, "echo Segmentation fault >&2; exit 1")
+
+    done = drain(user_machine, _little_patience, status=1, seconds=60)
+
+    assert "keeps failing" in done.stderr and "Segmentation fault" in done.stderr
+    assert user_machine.events("BLOCKED") == []
+
+
 def empty_new_objects(home):
     for path in home.glob("store.git/objects/??/*"):
         if path.stat().st_nlink == 1:  # the others are shared with the user's clone

@@ -82,7 +82,7 @@ def _judge(
         outages.note_success(attempt)
     elif isinstance(result, Failed) and outages.note_failure(attempt):
         reason = one_line(f"{agent} keeps failing, whatever the issue: {result.reason}", 300)
-        outages.note_outage(attempt, now(), reason)
+        outages.note_crashes(attempt, now(), reason)
         return AgentRun(Outage(reason, result.usage), step_aside=True)
     return AgentRun(result)
 

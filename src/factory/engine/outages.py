@@ -45,6 +45,7 @@ class Outages:
         self._first_met: dict[tuple[str, str], datetime] = {}  # by job and step
         self._last_success: dict[str, datetime] = {}  # by step
         self._failed_in_a_row: dict[str, list[str]] = defaultdict(list)  # by step, the jobs
+        self._crashing_since: dict[str, datetime] = {}  # by step
 
     def pause(self, now: datetime) -> Pause | None:
         if self._until is None:
@@ -71,6 +72,7 @@ class Outages:
         self._last_success[attempt.step] = max(attempt.began, last)
         self._first_met.pop((attempt.job, attempt.step), None)
         self._failed_in_a_row[attempt.step].clear()
+        self._crashing_since.pop(attempt.step, None)
         if self._began_after_outage(attempt):
             self._end()
             self._waits_in_a_row = 0
@@ -88,8 +90,28 @@ class Outages:
             self._end()
         return False
 
+    def note_crashes(self, attempt: Attempt, now: datetime, reason: str) -> None:
+        """Pauses as for an outage, though this one may take a person to end."""
+        if not self._crashing_since and not self._is_reset_known:
+            self._reason = reason  # an earlier outage's would name the wrong fix
+        self._crashing_since.setdefault(attempt.step, now)
+        self._wait(attempt, now, reason, None)
+
     def note_outage(
         self, attempt: Attempt, now: datetime, reason: str, resets_at: datetime | None = None
+    ) -> None:
+        self._crashing_since.clear()  # the outage may be what made the agent crash
+        self._wait(attempt, now, reason, resets_at)
+
+    def lasting_crashes(self, now: datetime, patience: timedelta) -> Pause | None:
+        """The pause, if one step has done nothing but crash for that long, and no probe runs."""
+        is_lasting = any(now - since >= patience for since in self._crashing_since.values())
+        if is_lasting and self._probing_job is None and not self._is_reset_known:
+            return self.pause(now)
+        return None
+
+    def _wait(
+        self, attempt: Attempt, now: datetime, reason: str, resets_at: datetime | None
     ) -> None:
         self._affected[attempt.job] = self._affected.get(attempt.job, 0) + 1
         self._first_met.setdefault((attempt.job, attempt.step), now)

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from factory.config.load import Config
@@ -119,6 +119,11 @@ class RunControl:
             since = pause.needs_person_since
             if since and time.monotonic() - since >= faults.PATIENCE_SECONDS:
                 return f"it gave up after a long pause: {pause.reason}"
+        with self.lock:
+            patience = timedelta(seconds=faults.PATIENCE_SECONDS)
+            crashes = self.outages.lasting_crashes(now(), patience)
+            if crashes and not self.pause_without_outages():  # that would have held the probes
+                return f"it gave up after a long pause: {crashes.reason}"
         return ""
 
     def note_store_damage(self, error: BaseException) -> bool:
