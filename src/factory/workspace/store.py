@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ _FALLBACK_IDENTITY = {"user.name": "loop-factory", "user.email": "loop-factory@l
 _GIT_FALSE = ("false", "no", "off", "0")
 _HEADS = "refs/heads/"
 _SIGNING_SECONDS = 10
+_SET_ASIDE = "store.damaged-"  # how the name of a store that was set aside begins
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Store:
         """
         outcome = "it is made again"
         if self.path.exists():
-            aside = self.path.rename(self.home / f"store.damaged-{secrets.token_hex(4)}")
+            aside = self.path.rename(self.home / f"{_SET_ASIDE}{secrets.token_hex(4)}")
             outcome = f"it is made again; delete {aside} once the waiting issues have ended"
         self._warn(f"the loop's git store was damaged ({one_line(damage, 300)}): {outcome}")
 
@@ -81,11 +82,21 @@ class Store:
         self._create()
         self.read_refs()
 
-    def recover(self, commit: str) -> bool:
+    def recover(self, commits: Iterable[str]) -> None:
+        """Takes those commits that it lacks from the stores that were set aside, where whole."""
+        if self._set_aside():
+            for commit in dict.fromkeys(commits):
+                self._recover(commit)
+
+    def _set_aside(self, path: str = "objects") -> list[Path]:
+        """That file or folder, in each store that was set aside and has it."""
+        return list(self.home.glob(f"{_SET_ASIDE}*/{path}"))
+
+    def _recover(self, commit: str) -> bool:
         """True if the store has the commit, or could take it whole from one that was set aside."""
         if self.has(commit):
             return True
-        folders = os.pathsep.join(map(str, self.home.glob("store.damaged-*/objects")))
+        folders = os.pathsep.join(map(str, self._set_aside()))
         if not folders:
             return False
         git = self.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=folders)
@@ -221,8 +232,8 @@ class Store:
         if commit := self.git.maybe("rev-parse", "--quiet", "--verify", ref):
             return commit
         # git may refuse to open a store that was set aside, so its ref is read as a file.
-        set_aside = (file.read_text().strip() for file in self.home.glob(f"store.damaged-*/{ref}"))
-        return next((commit for commit in set_aside if commit and self.recover(commit)), None)
+        set_aside = (file.read_text().strip() for file in self._set_aside(ref))
+        return next((commit for commit in set_aside if commit and self._recover(commit)), None)
 
     def merge(self, ours: str, theirs: str, already_merged: Sequence[str] = ()) -> MergedTree:
         """Merges two commits without a checkout.

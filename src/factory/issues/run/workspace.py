@@ -98,7 +98,5 @@ def retire_worktree(services: Services, number: int, unfinished: Run | None = No
 def recover_commits(services: Services, run: Run) -> bool:
     """Takes the run's commits from a store that was set aside. Returns True if it can go on."""
     store = services.store
-    if any(store.home.glob("store.damaged-*")):
-        for commit in dict.fromkeys(record.commit for record in run.records if record.commit):
-            store.recover(commit)
+    store.recover(record.commit for record in run.records if record.commit)
     return store.has(run.snapshot)
