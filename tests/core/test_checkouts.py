@@ -149,6 +149,18 @@ def test_opening_the_store_deletes_the_wastebin_of_an_earlier_release(workspace)
     assert not (workspace.store.home / "wastebin").exists()
 
 
+def test_an_empty_object_in_the_users_clone_does_not_condemn_every_store(workspace):
+    for repo in (workspace.clone / ".git", workspace.store.path):
+        (repo / "objects/00").mkdir(exist_ok=True)
+        (repo / "objects/00" / ("0" * 37 + "1")).touch()
+
+    workspace.store.open()
+    workspace.store.open()
+
+    assert len(workspace.warnings) == 1
+    assert workspace.store.find_damage() == ""
+
+
 def test_git_works_in_a_checkout_of_a_shallow_store(workspace):
     first = workspace.commit({"a": "x\n"})
     (workspace.store.path / "shallow").write_text(f"{first}\n")

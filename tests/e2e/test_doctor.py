@@ -10,6 +10,7 @@ from factory.config.load import Config
 from factory.config.paths import Paths
 from factory.config.settings import Settings
 from factory.process.launcher import Launcher
+from tests.harness import GOOD_BUILD
 
 
 def doctor(user_machine, *flags, status):
@@ -53,6 +54,29 @@ def test_a_correct_set_up_passes_beside_a_running_loop_and_leaves_no_files(
         "working",
     )
     assert not list(user_machine.home.glob(".loop-factory/doctor-*"))
+
+
+@pytest.mark.parametrize(
+    "pattern", ["store.git/objects/??/*", "store.git/HEAD", "meta/worktrees/*/index"]
+)
+def test_a_damaged_store_is_found_and_the_next_run_makes_it_again(user_machine, pattern):
+    user_machine.add()
+    user_machine.script("build", f"{GOOD_BUILD}; hold build")
+    loop = user_machine.start("run")
+    user_machine.wait_until_held("build")
+    user_machine.loop("stop", "--now")
+    loop.wait(60)
+    file = next(user_machine.home.glob(f".loop-factory/*/{pattern}"))
+    file.unlink()  # an object may be a hard link to the clone's
+    file.touch()
+
+    line = doctor(user_machine, status=0)["WARN git store"]
+
+    assert "damaged" in line and "the next run" in line and "makes it again" in line
+    user_machine.release("build")
+    user_machine.drain()
+    assert user_machine.row(1)["state"] == "pr"
+    assert "OK git store" in doctor(user_machine, status=0)
 
 
 def test_tests_that_pass_only_in_the_clone_fail(user_machine):

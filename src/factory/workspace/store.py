@@ -20,6 +20,9 @@ _FALLBACK_IDENTITY = {"user.name": "loop-factory", "user.email": "loop-factory@l
 _GIT_FALSE = ("false", "no", "off", "0")
 _HEADS = "refs/heads/"
 _SIGNING_SECONDS = 10
+_INDEXES = "meta/*/*/index"
+# Not git's temporary files, which are empty while it begins to write them.
+_OBJECT_FILES = ("objects/??/[0-9a-f]*", "objects/pack/pack-*.pack", "objects/pack/pack-*.idx")
 _SET_ASIDE = "store.damaged-"  # how the name of a store that was set aside begins
 
 
@@ -60,10 +63,24 @@ class Store:
             for lock in list(self.home.glob(pattern)):
                 lock.unlink()
         self.discard_folder(self.home / "wastebin")  # release b723b7d left old checkouts there
-        try:
+        if damage := self.find_damage():
+            self.rebuild(damage)
+        else:
             self.read_refs()
+
+    def find_damage(self) -> str:
+        """What a quick look finds wrong, as after a power cut. It changes nothing."""
+        if empty := _empty_objects(self.path):
+            return f"{empty[0].relative_to(self.path)} is empty"
+        try:
+            _list_branches(self.git)
         except GitError as error:
-            self.rebuild(str(error))
+            return str(error)
+        return ""
+
+    def empty_indexes(self) -> list[Path]:
+        """Each checkout replaces such an index itself, when it is next used."""
+        return [index for index in self.home.glob(_INDEXES) if _is_empty(index)]
 
     def rebuild(self, damage: str) -> None:
         """Sets a damaged store aside, and makes a new one. Call it only while no job runs.
@@ -76,7 +93,7 @@ class Store:
             outcome = f"it is made again; delete {aside} once the waiting issues have ended"
         self._warn(f"the loop's git store was damaged ({one_line(damage, 300)}): {outcome}")
 
-        for index in list(self.home.glob("meta/*/*/index")):
+        for index in list(self.home.glob(_INDEXES)):
             index.unlink()
         delete_spares(self.home)
         self._create()
@@ -125,6 +142,8 @@ class Store:
         else:
             options = ("--bare", "--template=", "--dissociate", "--origin=origin")
             user_clone("clone", *options, ".", str(draft))
+        for empty in _empty_objects(draft):  # the clone's damage would condemn every new store
+            empty.unlink()
 
         # The user's branches move to refs/seed/. There they still shorten the first fetch, and
         # cannot be mistaken for the remote's branches.
@@ -281,6 +300,17 @@ class Store:
         ]
         git = self.git.using({"core.ignoreCase": "false"})
         return git("fast-import", "--quiet", "--date-format=now", stdin="\n".join(script))
+
+
+def _empty_objects(repo: Path) -> list[Path]:
+    return [file for pattern in _OBJECT_FILES for file in repo.glob(pattern) if _is_empty(file)]
+
+
+def _is_empty(file: Path) -> bool:
+    try:
+        return file.stat().st_size == 0
+    except FileNotFoundError:  # a running loop has just removed it
+        return False
 
 
 def _read_config(git: Git, key_pattern: str) -> dict[str, str]:
