@@ -121,6 +121,36 @@ def test_taking_back_undoes_whatever_a_reader_did(workspace, act):
     assert files() == before
 
 
+@pytest.mark.parametrize(
+    ("act", "named"),
+    [
+        ("mkfifo pipe; mkdir -m 0 shut", ["pipe", "shut/"]),
+        ("mkdir -p new/er; touch new/a.log; mkfifo new/er/pipe", ["new/er/pipe"]),
+        ("mkdir ':(odd)*'; mkfifo ':(odd)*/pipe'", [":(odd)*/pipe"]),
+        ("mkdir logs; mkfifo logs/pipe logs/wanted", ["logs/wanted"]),
+        ("rm src/a; mkfifo src/a", ["src/a"]),
+        ("mkdir -m 600 src/shut", ["src/shut/"]),
+        ("mkdir empty; ln -s deps/pipe link; ln -s .. src/up", []),
+        ("mkdir build node_modules; mkfifo a.log build/pipe node_modules/pipe", []),
+        ("mkdir -m 0 build", []),
+        ("mkfifo deps/another; git init -q nested; mkfifo nested/pipe", []),
+    ],
+)
+def test_a_snapshot_names_the_litter_that_git_does_not_list(workspace, act, named):
+    checkout = workspace.checkout
+    ignored = "*.log\nbuild/\nlogs/*\n!logs/wanted\n"
+    commit = workspace.commit({"src/a": "x\n", ".gitignore": ignored})
+    checkout.create(commit)
+    set_up = "mkdir deps; mkfifo deps/pipe src/set-up-pipe; mkdir -m 0 set-up-data"
+    subprocess.run(set_up, shell=True, cwd=checkout.path, check=True)
+    checkout.finish_set_up(commit)
+    subprocess.run(act, shell=True, cwd=checkout.path, check=True)
+
+    checkout.snapshot()
+
+    assert [problem.split()[0] for problem in checkout.problems] == named
+
+
 def test_a_checkout_with_read_only_folders_is_removed(workspace):
     workspace.checkout.create(workspace.commit({"src/a": "x\n"}))
     (workspace.checkout.path / "src").chmod(0o500)

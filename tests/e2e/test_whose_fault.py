@@ -426,10 +426,12 @@ open("file", "w")'"""
         ("mkdir out; (cd out; seq 2001 | xargs touch)", "rm -r out", "2001 in out/"),
         ("echo a > notes; chmod 000 notes", "rm -f notes", "notes cannot be read"),
         ("rm README.md; mkfifo README.md", "rm README.md", "README.md is a pipe"),
+        ("mkfifo src/queue", "rm src/queue", "src/queue is a pipe"),
+        ("mkdir shut; touch shut/a; chmod 0 shut", "chmod 700 shut", "shut/ cannot be read"),
         (DEEP_FOLDER, "rm -r d", "d/ has over 100 levels"),
         ("git -c user.name=a -c user.email=a@b stash -qu", "git stash pop -q", "git stash"),
     ],
-    ids=["large", "many", "unreadable", "pipe", "deep", "stash"],
+    ids=["large", "many", "unreadable", "pipe", "new pipe", "shut folder", "deep", "stash"],
 )
 def test_what_a_round_may_not_hold_is_sent_back(user_machine, fake_github, litter, clean_up, named):
     user_machine.add()

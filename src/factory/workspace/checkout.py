@@ -15,7 +15,7 @@ from pathspec import GitIgnoreSpec
 from factory.model.errors import TemporaryError
 from factory.workspace.folders import remove_folder
 from factory.workspace.git import Git, GitError
-from factory.workspace.limits import too_many_files, why_unfit
+from factory.workspace.limits import find_litter, too_many_files, why_unfit
 from factory.workspace.origin import Origin
 from factory.workspace.spares import delete_all_but, keep_spare, take_spare
 from factory.workspace.store import Store
@@ -28,6 +28,7 @@ _JUNK_PATTERNS = """
     .DS_Store Thumbs.db *.swp *~ *.orig *.rej nohup.out
 """
 _NEW_FILES = ["--others", *(f"--exclude={pattern}" for pattern in _JUNK_PATTERNS.split())]
+_JUNK = GitIgnoreSpec.from_lines([".git", *_JUNK_PATTERNS.split()])
 _CONFIG = {"core.sparseCheckout": "false", "core.splitIndex": "false", "core.safecrlf": "false"}
 _SUBMODULE_SECONDS = 3600
 
@@ -57,6 +58,7 @@ class Checkout:
         self._index = self._meta / "index"
         self._set_up_commit = self._meta / "set-up-at"
         self._installed_paths = self._meta / "installed"
+        self._installed_folders_and_pipes = self._meta / "installed-folders"
         self._commit_before_reader = self._meta / "lent-at"
         self._untracked_before_reader = self._meta / "lent-with"
 
@@ -131,6 +133,9 @@ class Checkout:
     def finish_set_up(self, commit: str) -> None:
         """Undoes set-up's edits to tracked files. Files that it added stay, but uncommitted."""
         _write_paths(self._installed_paths, self._untracked(ignored=True))
+        new = self._git.paths("ls-files", "--others", "--directory")
+        folders = [path for path in new if path.endswith("/")]
+        _write_paths(self._installed_folders_and_pipes, [*folders, *self._litter(set(folders))])
         self.check_out(commit)
 
     def mark_ready(self, commit: str) -> None:
@@ -198,12 +203,37 @@ class Checkout:
         if problem := too_many_files(paths, self._store.most_changed_files):
             return [problem], set(paths)
 
-        reasons = {}
+        reasons = self._litter(_read_paths(self._installed_folders_and_pipes))
         for path in paths:
             reason = why_unfit(self.path, path, self._store.most_file_bytes, self._is_in_lfs)
             if reason:
                 reasons[path] = reason
         return list(dict.fromkeys(reasons.values())), set(reasons)
+
+    def _litter(self, installed: set[str]) -> dict[str, str]:
+        """As `find_litter`, apart from junk, what git ignores, and the `installed` paths."""
+
+        def not_ignored(paths: list[str]) -> list[str]:
+            paths = [path for path in paths if path not in installed and not _JUNK.match_file(path)]
+            ignored = self._ignored_among(paths)
+            return [path for path in paths if path not in ignored]
+
+        return find_litter(self.path, not_ignored)
+
+    def _ignored_among(self, paths: list[str]) -> set[str]:
+        # This command refuses literal pathspecs, so "./" keeps a leading colon from being magic.
+        # With its last slash, a folder would match the pattern "folder/*".
+        by_pathspec = {f"./{path.removesuffix('/')}": path for path in paths}
+        git = self._git.using(GIT_LITERAL_PATHSPECS="0")
+        try:
+            output = git(
+                "check-ignore", "--no-index", "-z", "--stdin", stdin="\0".join(by_pathspec)
+            )
+        except GitError as error:
+            if error.status != 1:  # which means that none is ignored
+                raise
+            return set()
+        return {by_pathspec[pathspec] for pathspec in output.split("\0")[:-1]}
 
     def _is_in_lfs(self, path: str) -> bool:
         return self._git.paths("check-attr", "filter", "--", path)[-1] == "lfs"
@@ -220,14 +250,13 @@ class Checkout:
         # git does not run in them, since it would obey a config that an agent can edit.
         entries = self._git.paths("ls-files", "--stage")
         submodules = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
-        junk = GitIgnoreSpec.from_lines([".git", *_JUNK_PATTERNS.split()])
         set_up = self._set_up_commit.stat().st_mtime_ns
 
         edited = []
         for submodule in submodules:
             if not (self.path / submodule).is_dir():
                 continue
-            for path in junk.match_tree_files(
+            for path in _JUNK.match_tree_files(
                 self.path / submodule, follow_links=False, negate=True
             ):
                 if (self.path / submodule / path).lstat().st_mtime_ns > set_up:
