@@ -6,10 +6,15 @@ import os
 import shutil
 import signal
 import sys
+from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
-from tests.harness import GOOD_BUILD, say, short_waits, ticket
+from factory.config.paths import Paths
+from factory.issues.run.journal import read_runs, unfinished_run
+from factory.text.markdown import inert_line
+from tests.harness import BAD_BUILD, GOOD_BUILD, say, short_waits, ticket
 from tests.standin import refusals
 
 ONE_ROUND = ["plan", "build", "review"]
@@ -60,6 +65,16 @@ def test_a_passing_403_is_only_a_delay(user_machine, fake_github):
     assert user_machine.steps(1) == ONE_ROUND
 
 
+def test_a_workflow_check_that_timed_out_is_only_a_delay(user_machine, fake_github):
+    user_machine.add()
+    fake_github.pushes.refuse("workflow-timeout", times=6)  # more than a lasting refusal gets
+
+    drain(user_machine)
+
+    assert fake_github.pull_for(1)
+    assert user_machine.steps(1) == ONE_ROUND
+
+
 def test_a_long_403_on_everything_leaves_no_label_behind(user_machine, fake_github):
     def forbid_once_it_is_open(when, request):
         if when == "after" and request.method == "POST" and request.path.endswith("/pulls"):
@@ -91,6 +106,20 @@ def test_refused_pushes_pause_the_loop_and_the_work_is_delivered_later(user_mach
         assert fake_github.pull_for(number)
         assert user_machine.steps(number) == ONE_ROUND
     assert (len(user_machine.events("PAUSE")), user_machine.events("BLOCKED")) == (1, [])
+
+
+def test_refused_pull_requests_pause_the_loop_as_refused_pushes_do(user_machine, fake_github):
+    numbers = [user_machine.add() for _ in range(2)]
+    fake_github.faults.inject("403", "POST .*/pulls$", times=None)
+    loop = user_machine.start("run", "--drain", prelude=short_waits)
+
+    user_machine.until(lambda: user_machine.events("PAUSE"))
+    fake_github.faults.clear()
+
+    assert loop.wait(60) == 0
+    for number in numbers:
+        assert fake_github.pull_for(number)
+        assert user_machine.steps(number) == ONE_ROUND
 
 
 def _little_patience():
@@ -167,6 +196,23 @@ def test_a_renamed_base_is_a_pause_that_names_the_setting(user_machine, fake_git
     fake_github.git("branch", "-m", "trunk", "main")
 
     user_machine.until("PR #1")
+
+
+def test_a_base_that_is_renamed_during_a_build_blocks_nothing(user_machine, fake_github):
+    user_machine.add()
+    user_machine.script("build", f"{GOOD_BUILD}; hold build")
+    loop = user_machine.start("run", "--drain", prelude=short_waits)
+    user_machine.wait_until_held("build")
+    fake_github.git("branch", "-m", "main", "trunk")
+    user_machine.release("build")
+
+    user_machine.until(lambda: user_machine.events("PAUSE"))
+    assert "set base in loop.json" in user_machine.events("PAUSE")[0]
+    fake_github.git("branch", "-m", "trunk", "main")
+
+    assert loop.wait(60) == 0
+    assert fake_github.pull_for(1)
+    assert user_machine.steps(1) == ONE_ROUND
 
 
 def test_a_reviewer_that_keeps_failing_pauses_the_pool(user_machine, fake_github):
@@ -280,6 +326,42 @@ def test_a_full_disk_repeats_no_agent_run(user_machine, fake_github):
     assert user_machine.steps(1) == ONE_ROUND
 
 
+@dataclass
+class WithoutInodes:
+    """A `prelude`. While the file `flag` exists, the disk has space but takes no new file."""
+
+    flag: Path
+
+    def __call__(self):
+        import tempfile
+
+        open_file = tempfile.TemporaryFile
+
+        def open_unless_full(*args, dir=None, **options):
+            if dir and self.flag.exists():
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return open_file(*args, dir=dir, **options)
+
+        tempfile.TemporaryFile = open_unless_full
+
+
+def test_no_run_starts_on_a_disk_that_takes_no_file(user_machine, fake_github):
+    user_machine.add()
+    full = user_machine.stage / "full"
+    full.touch()
+    loop = user_machine.start("run", "--drain", prelude=WithoutInodes(full))
+
+    user_machine.until(lambda: user_machine.events("PAUSE"))
+    seen = len(fake_github.log)
+    user_machine.until(lambda: len(fake_github.log) > seen + 2)  # it has polled again
+    assert "free some space" in user_machine.status["paused"]["reason"]
+    assert user_machine.calls == []
+    full.unlink()
+
+    assert loop.wait(60) == 0
+    assert fake_github.pull_for(1)
+
+
 def fail_runs(user_machine, *positions):
     """Makes those runs of the suite fail, counted from 1."""
     counter = user_machine.stage / "suite-runs"
@@ -307,6 +389,26 @@ def test_two_flakes_on_a_sound_change_are_delivered_and_named(user_machine, fake
     drain(user_machine)
 
     assert "failed 2 times on this commit, and then passed" in fake_github.pull_for(1).body
+
+
+def test_a_commit_that_was_forced_out_of_a_pull_request_stays_out(user_machine, fake_github):
+    user_machine.add()
+    drain(user_machine)
+    clean = fake_github.tip("loop/issue-1")
+    private = fake_github.commit("loop/issue-1", {"private.txt": "A customer's address\n"})
+    fake_github.comment(fake_github.pull_for(1).number, "/loop Say it again.")
+    user_machine.script("build", "echo again >> src/1; hold build")
+    loop = user_machine.start("run", "--drain")
+
+    user_machine.wait_until_held("build")
+    fake_github.git("update-ref", "refs/heads/loop/issue-1", clean)
+    fake_github.follow_branches()
+    user_machine.release("build")
+
+    assert loop.wait(60) == 0
+    assert private not in fake_github.git("rev-list", "loop/issue-1")
+    assert user_machine.changed(1) == ["src/1", "tests/test_1.sh"]
+    assert "again" in fake_github.git("show", "loop/issue-1:src/1")
 
 
 def test_a_commit_that_was_forced_out_of_the_base_stays_out(user_machine, fake_github):
@@ -348,6 +450,27 @@ def _die_as_the_push_lands():
     _die_after(Origin, "push")
 
 
+def _die_as_the_blocked_label_lands():
+    from factory.trackers.github.tracker import GitHubTracker
+
+    _die_after(GitHubTracker, "ensure_label")
+
+
+@pytest.mark.parametrize("failing", ["GET .*/issues", "POST /graphql", "info/refs", "DELETE "])
+def test_a_block_that_a_crash_cut_off_is_finished_despite_a_502(user_machine, fake_github, failing):
+    user_machine.configure(max_rounds=1)
+    user_machine.add()
+    user_machine.script("build", BAD_BUILD)
+    drain(user_machine, _die_as_the_blocked_label_lands, status=None)
+    assert {"loop-ready", "loop:blocked"} <= fake_github.issues[1].labels
+
+    fake_github.faults.inject("5xx", failing)
+    drain(user_machine)
+
+    assert fake_github.issues[1].labels == {"enhancement", "loop:blocked"}
+    assert len(user_machine.comments(1)) == 1
+
+
 @pytest.mark.parametrize("act", ["merge", "close"])
 def test_a_pull_request_that_ended_during_a_crash_is_not_doubled(user_machine, fake_github, act):
     user_machine.add()
@@ -373,6 +496,22 @@ def test_a_follow_up_whose_push_removed_its_trigger_is_finished(user_machine, fa
     drain(user_machine)
 
     assert pushed in fake_github.pull_for(1).body
+
+
+@pytest.mark.parametrize("act", ["merge", "close"])
+def test_a_follow_up_whose_pull_request_ended_during_a_crash_ends(user_machine, fake_github, act):
+    user_machine.add()
+    drain(user_machine)
+    fake_github.comment(fake_github.pull_for(1).number, "/loop Say it again.")
+    user_machine.script("build", "echo again >> src/1")
+    drain(user_machine, _die_as_the_push_lands, status=None)
+    getattr(fake_github, act)(fake_github.pull_for(1).number)
+
+    drain(user_machine)
+
+    assert len(fake_github.pulls) == 1
+    assert unfinished_run(read_runs(Paths(user_machine.root), 1)) is None
+    assert user_machine.checkouts == []
 
 
 def test_a_follow_up_that_is_no_longer_needed_is_closed(user_machine, fake_github):
@@ -458,6 +597,14 @@ def test_an_ignored_file_is_named_and_a_title_cannot_skip_ci(user_machine, fake_
     message = fake_github.git("log", "-1", "--format=%B", "loop/issue-1")
     assert "skip ci]" in message
     assert "[skip ci]" not in message + pull.title
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["[ci skip]", "[NO CI]", "[skip actions]", "[actions skip]", "skip-checks: true"],
+)
+def test_githubs_other_ways_to_skip_ci_are_defused(words):
+    assert words not in inert_line(f"Explain {words}", 200)
 
 
 def test_a_flood_of_feedback_is_capped(user_machine, fake_github):
