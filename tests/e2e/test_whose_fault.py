@@ -391,6 +391,25 @@ def test_two_flakes_on_a_sound_change_are_delivered_and_named(user_machine, fake
     assert "failed 2 times on this commit, and then passed" in fake_github.pull_for(1).body
 
 
+def test_an_old_commit_that_turned_red_does_not_hold_a_green_tip(user_machine, fake_github):
+    expired = user_machine.stage / "expired"
+    user_machine.configure(
+        test_command=f"(test -e renewed || ! test -e {expired}) && sh run-tests tests/test_*.sh"
+    )
+    user_machine.add()
+    user_machine.script("1-build", f"{GOOD_BUILD}; echo $LOOP_ROUND >> src/1; hold build")
+    loop = user_machine.start("run", "--drain", prelude=short_waits)
+    user_machine.wait_until_held("build")
+    expired.touch()
+    fake_github.commit("main", {"renewed": "The certificate is renewed.\n"})
+    user_machine.add()
+    user_machine.release("build")
+
+    assert loop.wait(60) == 0
+    assert fake_github.pull_for(1) and fake_github.pull_for(2)
+    assert "the base is red" not in user_machine.log
+
+
 def test_a_commit_that_was_forced_out_of_a_pull_request_stays_out(user_machine, fake_github):
     user_machine.add()
     drain(user_machine)

@@ -8,6 +8,7 @@ from factory.issues.run.suite import retest_base
 
 
 def base(context: StepContext) -> Record:
+    context.origin.fetch()  # only a failure of the true tip may hold the queue
     return context.record(BaseResult.PASS if retest_base(context) else BaseResult.FAIL)
 
 
