@@ -15,7 +15,7 @@ from factory.config.paths import Paths
 from factory.issues.run.journal import read_runs, unfinished_run
 from factory.text.markdown import inert_line
 from tests.harness import BAD_BUILD, GOOD_BUILD, say, short_waits, ticket
-from tests.standin import refusals
+from tests.standin import GitHub, refusals
 
 ONE_ROUND = ["plan", "build", "review"]
 
@@ -531,6 +531,29 @@ def test_a_follow_up_whose_pull_request_ended_during_a_crash_ends(user_machine, 
     assert len(fake_github.pulls) == 1
     assert unfinished_run(read_runs(Paths(user_machine.root), 1)) is None
     assert user_machine.checkouts == []
+
+
+@pytest.mark.parametrize(
+    "act",
+    [lambda github, number: github.merge(number, "squash"), GitHub.close],
+    ids=["merge", "close"],
+)
+def test_a_pull_request_that_ends_as_it_is_updated_is_not_doubled(user_machine, fake_github, act):
+    user_machine.add()
+    drain(user_machine)
+    pull = fake_github.pull_for(1)
+    fake_github.comment(pull.number, "/loop Say it again.")
+    user_machine.script("build", "echo again >> src/1")
+
+    def end_it_at_the_last_read(when, request):
+        if when == "before" and request.query.get("head") and pull.state == "open":
+            act(fake_github, pull.number)
+
+    fake_github.hook = end_it_at_the_last_read
+    drain(user_machine)
+
+    assert "again" in fake_github.git("show", "loop/issue-1:src/1")
+    assert [each.state for each in fake_github.pulls.values()] == ["closed"]
 
 
 def test_a_follow_up_that_is_no_longer_needed_is_closed(user_machine, fake_github):

@@ -118,6 +118,7 @@ class PullText:
     # A commit that the body names. A pull request that names it too is this one, even if it has
     # ended since: a person may merge or close it before the loop has recorded its opening.
     commit: str = ""
+    may_open: bool = True  # false where the open one is to be updated
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,8 @@ def _deliver_follow_up(context: StepContext, number: int) -> Record:
     has_pushed = run.latest(PushResult.OK) is not None
     is_wanted = pull.state == "open" or closed_with_its_target(context.services, run, pull)
     if has_pushed and is_wanted:
-        record = _publish(context, keep_title=pull.title)  # a person may have chosen it
+        # A person may have chosen the title.
+        record = _publish(context, keep_title=pull.title, may_open=pull.state != "open")
     else:
         record = context.record(DeliverResult.ANSWERED, pull.url)
 
@@ -54,10 +55,10 @@ def _deliver_follow_up(context: StepContext, number: int) -> Record:
     return record
 
 
-def _publish(context: StepContext, keep_title: str = "") -> Record:
+def _publish(context: StepContext, keep_title: str = "", *, may_open: bool = True) -> Record:
     text = pull_text(context)
     pull = context.tracker.ensure_pull(
-        context.number, replace(text, title=keep_title or text.title)
+        context.number, replace(text, title=keep_title or text.title, may_open=may_open)
     )
     start_watching(context.folder, pull.number)
     return context.record(

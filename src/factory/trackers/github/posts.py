@@ -104,6 +104,8 @@ def ensure_pull(api: Api, number: int, text: PullText) -> PullReply:
         for ended in pulls:
             if text.commit and text.commit in ended.body:
                 return ended
+        if not text.may_open:  # the next try reads what became of it
+            raise TemporaryError(f"the pull request for {text.head} has just been merged or closed")
         try:
             return _open_pull(api, {**fields, "head": text.head}, text.draft)
         except PermanentError as error:
