@@ -185,6 +185,9 @@ def test_checks_count_once_all_have_ended_and_where_the_base_passes(
     assert failing(fake_github, tracker) == ["deploy"]
     refusals = sum(request.status == 403 for request in fake_github.log)
     assert refusals == (0 if checks_api else 2)  # the second confirms the first
+    # No fine-grained token could follow advice to read Checks.
+    advice = " ".join(tracker.queue().warnings)
+    assert ("the repo scope (classic)" in advice) != checks_api
 
 
 @pytest.mark.parametrize(("branch", "name"), [(TEXT.head, "approval"), ("main", "tests")])
