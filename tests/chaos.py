@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, namedtuple
 from pathlib import Path
 
 import psutil
@@ -38,6 +38,16 @@ AGENT_FAULTS = {
 }
 NO_ANSWER = (BuildResult.CUT_OFF, ReviewResult.NO_VERDICT)
 
+# Each agent that gets to its end adds a line to `$STAGE/answers`, whatever the loop makes of it.
+# `life` counts the kills before the agent began, and `start` is the commit under its worktree.
+AgentAnswer = namedtuple("AgentAnswer", "issue step round life start")
+LOGGING_AGENT = """
+read -r life < "$STAGE/life"
+read -r start < .git/HEAD
+{shell}
+echo "$LOOP_ISSUE $LOOP_STEP $LOOP_ROUND $life $start" >> "$STAGE/answers"
+"""
+
 
 def pick_agent_fault(rng):
     """Returns the shell of a random agent fault or, most often, shell that does nothing."""
@@ -52,6 +62,13 @@ def fill_queue(user_machine, issues, rng):
 
     An agent fault affects only a step's first run, so every other issue must pass.
     """
+
+    def script(name, shell):
+        user_machine.script(name, LOGGING_AGENT.format(shell=shell))
+
+    for step, shell in DEFAULTS.items():
+        script(step, shell)
+
     must_block = set()
     for _ in range(issues):
         number = user_machine.add()
@@ -61,15 +78,13 @@ def fill_queue(user_machine, issues, rng):
 
         if fails_every_round:
             must_block.add(number)
-            user_machine.script(f"{number}-build", BAD_BUILD)
+            script(f"{number}-build", BAD_BUILD)
 
         for step, shell in DEFAULTS.items():
             if step == "build" and fails_first_round:
                 shell = BAD_BUILD
             fault = pick_agent_fault(rng)
-            user_machine.script(
-                f"{number}-{step}-1", f"if [ $CALL = 1 ]; then\n{fault}\nfi\n{shell}"
-            )
+            script(f"{number}-{step}-1", f"if [ $CALL = 1 ]; then\n{fault}\nfi\n{shell}")
     return must_block
 
 
@@ -77,6 +92,9 @@ def drain_with_kills(user_machine, rng, kill_every, prelude):
     """Kills and restarts the loop until one run finishes. Returns the number of kills."""
     kills = 0
     while True:
+        draft = user_machine.stage / "life.draft"  # the last life's agents may still be reading
+        draft.write_text(f"{kills}\n")
+        draft.replace(user_machine.stage / "life")
         loop = user_machine.start("run", "--drain", prelude=prelude)
         # Each run gets longer, so that even on a slow machine one outlasts a hanging agent.
         seconds = rng.uniform(*kill_every) * (1 + kills / 10)
@@ -127,15 +145,43 @@ def run_chaos(folder, issues, workers, seed, kill_every=(1, 6), hang_seconds=10)
         counts = {
             "kills": kills,
             "disturbances": disturbances.done.total(),
+            "force-pushed pulls": len(disturbances.forced),
             "pulls": len(fake_github.pulls),
             "outages": len(user_machine.events("PAUSE")),
             "hangs": user_machine.log.count("ran over"),
         }
-        return counts, find_problems(user_machine, fake_github, must_block, disturbances.changed)
+        return counts, find_problems(user_machine, fake_github, must_block, disturbances)
 
 
-def has_repeated_agent_run(user_machine, number):
-    """True if an agent answered twice in one round, with no new start point in between."""
+def repeats_in_agents_log(lines):
+    """Returns the issues on which an agent, by its own log, gave an answer a second time.
+
+    A kill may lose an issue's latest answer, and a review is repeated on a new start point.
+    """
+    repeated = set()
+    latest = {}  # by issue
+    given = set()
+    for answer in (AgentAnswer(*line.split()) for line in lines):
+        previous = latest.get(answer.issue)
+        if previous and previous.life != answer.life:
+            given.discard(work_of(previous))
+        if work_of(answer) in given:
+            repeated.add(int(answer.issue))
+        given.add(work_of(answer))
+        latest[answer.issue] = answer
+    return repeated
+
+
+def work_of(answer):
+    start = answer.start if answer.step == "review" else None
+    return (answer.issue, answer.step, answer.round, start)
+
+
+def has_repeat_in_journal(user_machine, number):
+    """True if an agent answered twice in one round, with no new start point in between.
+
+    This finds what the agents' log cannot: an answer that was saved, and repeated after a kill.
+    """
     answered = set()
     for run in read_runs(Paths(user_machine.root), number):
         for record in run.records:
@@ -149,7 +195,7 @@ def has_repeated_agent_run(user_machine, number):
     return False
 
 
-def find_problems(user_machine, fake_github, must_block, changed_by_people):
+def find_problems(user_machine, fake_github, must_block, disturbances):
     """Returns a list of cases for each kind of problem. All are empty after a correct run."""
     pulls_by_issue = Counter(
         int(pull.head.rpartition("-")[2]) for pull in fake_github.pulls.values()
@@ -169,17 +215,33 @@ def find_problems(user_machine, fake_github, must_block, changed_by_people):
         if pulls_by_issue[number] + len(issue.comments) > 1:
             duplicated.append(number)
 
+    answers = (user_machine.stage / "answers").read_text().splitlines()
+    repeated = repeats_in_agents_log(answers)
+    repeated |= {n for n in fake_github.issues if has_repeat_in_journal(user_machine, n)}
+
+    # A `/loop` comment gets one reply, unless its pull request was merged first.
+    badly_answered = []
+    for number in sorted(disturbances.asked):
+        pull = fake_github.pulls[number]
+        replies = sum(comment.by != "maintainer" for comment in pull.comments)
+        if replies > 1 or (pull.state == "open" and not replies):
+            badly_answered.append(number)
+
+    undone = []
+    for number, (removed, pushed) in disturbances.forced.items():
+        commits = fake_github.git("rev-list", fake_github.pulls[number].head).split()
+        if removed in commits or pushed not in commits:
+            undone.append(number)
+
     kept_worktrees = {f"worktrees/issue-{number}" for number in blocked}
     return {
         "lost": sorted(queued | without_outcome),
         "duplicated": duplicated,
         "wrongly blocked": sorted(blocked - must_block),
         "wrongly passed": sorted(must_block & delivered),
-        "with a repeated agent run": [
-            number
-            for number in sorted(fake_github.issues.keys() - changed_by_people)
-            if has_repeated_agent_run(user_machine, number)
-        ],
+        "with a repeated agent run": sorted(repeated - disturbances.changed),
+        "not answered once": badly_answered,
+        "with a force-push undone": undone,
         "stray processes": processes_with_home(user_machine.home),
         "stray worktrees": sorted(set(user_machine.checkouts) - kept_worktrees),
     }

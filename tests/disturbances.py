@@ -2,12 +2,13 @@
 
 import errno
 import threading
+import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.harness import short_waits
+from tests.harness import GOOD_BUILD, short_waits
 
 # Fails one run in five of each issue's suite, but never three in a row.
 FLAKY_SUITE = """
@@ -45,11 +46,15 @@ class Disturbances:
     Attributes:
         done: How often each thing was done.
         changed: The issues whose ticket or commits a person has changed.
+        forced: By pull request, the commit that a person forced out, and the one put in its place.
+        asked: The pull requests that got a `/loop` comment. None gets two.
     """
 
     def __init__(self, user_machine, rng, count):
         self.done = Counter()
         self.changed = set()
+        self.forced = {}
+        self.asked = set()
         self.prelude = WithFillableDisk(user_machine.stage / "disk-is-full")
         self._user_machine = user_machine
         self._github = user_machine.fake_github
@@ -82,6 +87,8 @@ class Disturbances:
             self.edit_a_ticket,
             self.merge_a_pull,
             self.force_push_the_base,
+            self.force_push_a_pull,
+            self.close_and_reopen_a_pull,
         ]
         turns = []
         try:
@@ -99,6 +106,31 @@ class Disturbances:
     def _running_issues(self):
         rows = self._user_machine.status.get("issues", [])
         return [row["number"] for row in rows if row["state"] == "working"]
+
+    def _open_pulls(self):
+        return [pull for pull in list(self._github.pulls.values()) if pull.state == "open"]
+
+    def _pull_with_a_follow_up(self):
+        """Asks for a change on the newest open pull request, so that an act can meet a run.
+
+        Returns that pull request, or None if the run ends before there is one.
+        """
+        while not (pulls := [pull for pull in self._open_pulls() if pull.number not in self.asked]):
+            if self._stop.wait(0.1):
+                return None
+        pull = pulls[-1]
+        number = int(pull.head.rpartition("-")[2])
+        self.changed.add(number)
+        self.asked.add(pull.number)
+        self._user_machine.script(f"{number}-build-1", f"{GOOD_BUILD}; echo again >> src/{number}")
+        self._github.comment(pull.number, "/loop Say it again.")
+
+        deadline = time.monotonic() + 10  # all workers may be busy
+        while number not in self._running_issues() and time.monotonic() < deadline:
+            if self._stop.wait(0.1):
+                break
+        self._last(2)
+        return pull
 
     def forbid_everything(self):
         self._github.faults.forbid()
@@ -140,8 +172,7 @@ class Disturbances:
             self._github.edit(number, body=self._github.issues[number].body + "\nAnd be brief.")
 
     def merge_a_pull(self):
-        pulls = [pull for pull in list(self._github.pulls.values()) if pull.state == "open"]
-        if pulls:
+        if pulls := self._open_pulls():
             self._github.merge(self._rng.choice(pulls).number, "squash")
 
     def force_push_the_base(self):
@@ -150,3 +181,24 @@ class Disturbances:
         self._github.commit("main", {"mistake.txt": f"{self._rng.random()}\n"})
         self._last(2)
         self._github.git("update-ref", "refs/heads/main", before)
+
+    def force_push_a_pull(self):
+        """Rewords the last commit of one of the loop's branches."""
+        pull = self._pull_with_a_follow_up()
+        if pull is None:
+            return
+        git = self._github.git
+        old = self._github.tip(pull.head)
+        parents = [f"-p{parent}" for parent in git("rev-parse", f"{old}^@").split()]
+        new = git("commit-tree", f"{old}^{{tree}}", *parents, "-m", "Reworded by a person")
+        with suppress(RuntimeError):  # as with --force-with-lease, the loop may have pushed first
+            git("update-ref", f"refs/heads/{pull.head}", new, old)
+            self.forced[pull.number] = (old, new)
+        self._github.follow_branches()
+
+    def close_and_reopen_a_pull(self):
+        if pull := self._pull_with_a_follow_up():
+            self._github.close(pull.number)
+            self._last(3)
+            self._github.reopen(pull.number)
+            self._github.follow_branches()

@@ -14,11 +14,13 @@ import pytest
 
 from factory.config.paths import Paths
 from factory.issues.run.journal import read_runs
-from tests.chaos import run_chaos
+from tests.chaos import repeats_in_agents_log, run_chaos
 from tests.harness import DRAFT, GOOD_BUILD, TWO_PARTS, UserMachine, claude_result, ticket
 from tests.standin import GitHub
 
 SHARDS = 4
+FOLLOW_UP_CAUSES = ["comment", "ci", "conflict", "restack"]
+FOLLOW_UP_SHARDS = 8
 # Git commands that only read, or only add objects that nothing refers to yet.
 NO_EFFECT = {
     "rev-parse",
@@ -30,6 +32,7 @@ NO_EFFECT = {
     "diff",
     "log",
     "merge-base",
+    "check-ignore",
 }
 NO_EFFECT |= {"for-each-ref", "merge-tree", "commit-tree", "write-tree", "fast-import"}
 
@@ -281,7 +284,11 @@ def follow_up(folder, cause, kill_at):
         first = user_machine.loop("run", "--drain", status=None, prelude=killer)
         if kill_at >= 0:
             assert first.returncode == -signal.SIGKILL
+            killed = read_runs(Paths(user_machine.root), number)[1:]
+            held = [record.step for run in killed for record in run.records]
+            paid = len(user_machine.calls)
             user_machine.drain()
+            assert not [call for call in user_machine.calls[paid:] if call.split("-")[1] in held]
         runs = read_runs(Paths(user_machine.root), number)
         return listing.read_text().splitlines(), {
             "causes": [run.cause for run in runs],
@@ -296,18 +303,18 @@ def follow_up(folder, cause, kill_at):
 
 
 @pytest.mark.parametrize(
-    "shard", [0, *(pytest.param(n, marks=pytest.mark.full_size) for n in range(1, SHARDS))]
+    "shard",
+    [0, *(pytest.param(n, marks=pytest.mark.full_size) for n in range(1, FOLLOW_UP_SHARDS))],
 )
-@pytest.mark.parametrize("cause", ["comment", "ci", "conflict", "restack"])
+@pytest.mark.parametrize("cause", FOLLOW_UP_CAUSES)
 def test_a_kill_during_a_follow_up_changes_nothing(tmp_path, cause, shard):
     effects, undisturbed = follow_up(tmp_path / "undisturbed", cause, -1)
     assert undisturbed["causes"] == ["ticket", cause]
     assert undisturbed["vouches for its head"]
 
-    # Between the start point and the push, the steps are those that the first test covers.
-    saves = [point for point, effect in enumerate(effects) if effect == "os.rename run.json"]
-    points = [*range(saves[1] + 2), *range(effects.index("git push") - 2, len(effects))]
-    for point in points[shard::SHARDS]:
+    # The causes share most of their effects, so each one's first shard samples other points.
+    first = (shard + 2 * FOLLOW_UP_CAUSES.index(cause)) % FOLLOW_UP_SHARDS
+    for point in range(first, len(effects), FOLLOW_UP_SHARDS):
         _, state = follow_up(tmp_path / str(point), cause, point)
         assert state == undisturbed, (
             f"killed between {effects[point - 1]!r} and {effects[point]!r} ({point})"
@@ -321,3 +328,18 @@ def test_a_small_chaos_run_finds_no_problem(tmp_path):
 
     assert counts["kills"]
     assert problems == {name: [] for name in problems}
+
+
+@pytest.mark.parametrize(
+    ("answers", "repeated"),
+    [
+        (["1 build 1 0 a", "2 build 1 0 a", "1 build 2 0 a"], set()),
+        (["1 build 1 0 a", "1 build 1 0 b"], {1}),
+        (["1 build 1 0 a", "1 build 1 1 a"], set()),  # the kill came before it was saved
+        (["1 build 1 0 a", "1 review 1 0 a", "1 build 1 1 a"], {1}),
+        (["1 review 1 0 a", "1 review 1 0 b"], set()),
+        (["1 review 1 0 a", "1 review 1 0 a"], {1}),
+    ],
+)
+def test_the_chaos_run_sees_repeats_in_the_agents_own_log(answers, repeated):
+    assert repeats_in_agents_log(answers) == repeated
