@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,10 @@ _FALLBACK_IDENTITY = {"user.name": "loop-factory", "user.email": "loop-factory@l
 _GIT_FALSE = ("false", "no", "off", "0")
 _HEADS = "refs/heads/"
 _SIGNING_SECONDS = 10
+_INDEXES = "meta/*/*/index"
+# Not git's temporary files, which are empty while it begins to write them.
+_OBJECT_FILES = ("objects/??/[0-9a-f]*", "objects/pack/pack-*.pack", "objects/pack/pack-*.idx")
+_SET_ASIDE = "store.damaged-"  # how the name of a store that was set aside begins
 
 
 @dataclass(frozen=True)
@@ -63,10 +67,24 @@ class Store:
             for lock in list(self.home.glob(pattern)):
                 lock.unlink()
         self.discard_folder(self.home / "wastebin")  # release b723b7d left old checkouts there
-        try:
+        if damage := self.find_damage():
+            self.rebuild(damage)
+        else:
             self.read_refs()
+
+    def find_damage(self) -> str:
+        """What a quick look finds wrong, as after a power cut. It changes nothing."""
+        if empty := _empty_objects(self.path):
+            return f"{empty[0].relative_to(self.path)} is empty"
+        try:
+            _list_branches(self.git)
         except GitError as error:
-            self.rebuild(str(error))
+            return str(error)
+        return ""
+
+    def empty_indexes(self) -> list[Path]:
+        """Each checkout replaces such an index itself, when it is next used."""
+        return [index for index in self.home.glob(_INDEXES) if _is_empty(index)]
 
     def rebuild(self, damage: str) -> None:
         """Sets a damaged store aside, and makes a new one. Call it only while no job runs.
@@ -75,21 +93,31 @@ class Store:
         """
         outcome = "it is made again"
         if self.path.exists():
-            aside = self.path.rename(self.home / f"store.damaged-{secrets.token_hex(4)}")
+            aside = self.path.rename(self.home / f"{_SET_ASIDE}{secrets.token_hex(4)}")
             outcome = f"it is made again; delete {aside} once the waiting issues have ended"
         self._warn(f"the loop's git store was damaged ({one_line(damage, 300)}): {outcome}")
 
-        for index in list(self.home.glob("meta/*/*/index")):
+        for index in list(self.home.glob(_INDEXES)):
             index.unlink()
         delete_spares(self.home)
         self._create()
         self.read_refs()
 
-    def recover(self, commit: str) -> bool:
+    def recover(self, commits: Iterable[str]) -> None:
+        """Takes those commits that it lacks from the stores that were set aside, where whole."""
+        if self._set_aside():
+            for commit in dict.fromkeys(commits):
+                self._recover(commit)
+
+    def _set_aside(self, path: str = "objects") -> list[Path]:
+        """That file or folder, in each store that was set aside and has it."""
+        return list(self.home.glob(f"{_SET_ASIDE}*/{path}"))
+
+    def _recover(self, commit: str) -> bool:
         """True if the store has the commit, or could take it whole from one that was set aside."""
         if self.has(commit):
             return True
-        folders = os.pathsep.join(map(str, self.home.glob("store.damaged-*/objects")))
+        folders = os.pathsep.join(map(str, self._set_aside()))
         if not folders:
             return False
         git = self.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=folders)
@@ -118,6 +146,8 @@ class Store:
         else:
             options = ("--bare", "--template=", "--dissociate", "--origin=origin")
             user_clone("clone", *options, ".", str(draft))
+        for empty in _empty_objects(draft):  # the clone's damage would condemn every new store
+            empty.unlink()
 
         # The user's branches move to refs/seed/. There they still shorten the first fetch, and
         # cannot be mistaken for the remote's branches.
@@ -229,8 +259,8 @@ class Store:
         if commit := self.git.maybe("rev-parse", "--quiet", "--verify", ref):
             return commit
         # git may refuse to open a store that was set aside, so its ref is read as a file.
-        set_aside = (file.read_text().strip() for file in self.home.glob(f"store.damaged-*/{ref}"))
-        return next((commit for commit in set_aside if commit and self.recover(commit)), None)
+        set_aside = (file.read_text().strip() for file in self._set_aside(ref))
+        return next((commit for commit in set_aside if commit and self._recover(commit)), None)
 
     def merge(self, ours: str, theirs: str, already_merged: Sequence[str] = ()) -> MergedTree:
         """Merges two commits without a checkout.
@@ -278,6 +308,17 @@ class Store:
         ]
         git = self.git.using({"core.ignoreCase": "false"})
         return git("fast-import", "--quiet", "--date-format=now", stdin="\n".join(script))
+
+
+def _empty_objects(repo: Path) -> list[Path]:
+    return [file for pattern in _OBJECT_FILES for file in repo.glob(pattern) if _is_empty(file)]
+
+
+def _is_empty(file: Path) -> bool:
+    try:
+        return file.stat().st_size == 0
+    except FileNotFoundError:  # a running loop has just removed it
+        return False
 
 
 def _read_config(git: Git, key_pattern: str) -> dict[str, str]:
