@@ -209,3 +209,8 @@ def test_damaged_state_counts_as_none(clone):
     block(clone.tracker())
     (clone.root / ".loop/issue-1/tracker.json").write_text("{broken")
     assert queued(clone.tracker()) == [1]
+
+
+def test_a_tickets_labels_choose_its_agent(clone):
+    clone.write("1-first.md", 'labels: [bug, "loop:agent:Big"]')
+    assert clone.tracker().approval(1).agent_labels == ("big",)

@@ -136,7 +136,8 @@ def test_what_counts_as_feedback_and_what_answers_it(fake_github, tracker, numbe
         polled(fake_github, tracker),
         polled(fake_github, restarted),
     ):
-        assert (pull.feedback, pull.posts) == (feedback[3:], (("reply", {"answers": answers}),))
+        assert pull.feedback == feedback[3:]
+        assert pull.posts == (("note", {}), ("reply", {"answers": answers}))
 
 
 def test_a_comment_on_a_line_counts_although_it_belongs_to_no_review(fake_github, tracker, number):
@@ -314,18 +315,18 @@ def test_an_issue_that_passes_stays_within_its_budget_while_it_is_watched(fake_g
     assert len(fake_github.log) == 5
 
 
-def test_without_follow_ups_neither_feedback_nor_checks_are_read(fake_github, build):
+def test_without_follow_ups_checks_are_read_but_feedback_is_not(fake_github, build):
     fake_github.review(
         fake_github.add_pull(TEXT.head, by="operator"), "CHANGES_REQUESTED", "Not so"
     )
     tracker = build(max_followups=0)
     tracker.connect()
-    assert not polled(fake_github, tracker, FULL_POLL_INTERVAL + 1).feedback
-    assert not [
-        request
-        for request in fake_github.log
-        if "/commits/" in request.path or "/reviews" in request.path
-    ]
+    fake_github.check(TEXT.head, "tests", "failure")
+    fake_github.label(2, "loop:hands-off")
+    pull = polled(fake_github, tracker, FULL_POLL_INTERVAL + 1)
+    assert (pull.feedback, pull.failing_checks, pull.checks_known) == ((), ("tests",), True)
+    assert pull.taken
+    assert not [request for request in fake_github.log if "/reviews" in request.path]
 
 
 def test_a_pull_request_closed_unmerged_is_returned_with_what_maintainers_wrote(

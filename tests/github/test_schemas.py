@@ -7,6 +7,7 @@ import json
 from dataclasses import replace
 
 from factory.model.issues import NewPart, PullText, Ref
+from factory.text.markers import marked
 from tests.tools import installed
 
 
@@ -49,6 +50,8 @@ def use_everything(fake_github, tracker, clone):
         fake_github.check("loop/issue-1", kind, "failure", "A log", "A summary", kind)
     tracker.refresh()
     tracker.check_log(tracker.own_pulls()[1].failed_checks[0])
+    tracker.rerun_failed(tracker.own_pulls()[1].failed_checks)
+    use_the_conversation(fake_github, tracker, pull.number)
     tracker.inbox("author:@me", None, alone=False).refresh()
     fake_github.checks_api = False
     fake_github.tick()
@@ -58,6 +61,23 @@ def use_everything(fake_github, tracker, clone):
     tracker.dependency(Ref(1))
     tracker.dependency(Ref(pull.number))
     tracker.refresh()
+
+
+def use_the_conversation(fake_github, tracker, number):
+    fake_github.pulls[number].reviews.pop()  # while one is pending, its writer cannot reply
+    first = fake_github.line_comment(number, "new.txt", 1, "Here")
+    for _ in range(2):
+        fake_github.comment(number, marked("Twice", "answer"), by="operator")
+    tracker.ensure_answer(number, "answer", "Twice")
+    tracker.ensure_reply(number, f"line-{first.id}", "reply", "Twice")
+    fake_github.reply(number, first, fake_github.thread(number, first)[-1][1], by="operator")
+    tracker.ensure_reply(number, f"line-{first.id}", "reply", "Twice")
+    fake_github.teams.add("core")
+    tracker.request_review(number, ["maintainer", "acme/core"])
+    fake_github.assign(number, "operator")
+    fake_github.label(number, "loop:hands-off")
+    tracker.follow_pull(number)
+    tracker.hand_back(number)
 
 
 def as_json_schema(node):
@@ -108,7 +128,7 @@ def test_rest_requests_and_replies(fake_github, tracker, clone):
             validate(request.body, schema)
             assert all(f'"{name}":' in json.dumps(schema) for name in request.body), request
         reply = resolve(operation["responses"][str(request.status)])
-        if request.status != 302:
+        if request.status not in (204, 302):
             validate(request.reply, reply["content"]["application/json"]["schema"])
 
 

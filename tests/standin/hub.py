@@ -24,6 +24,7 @@ from tests.standin.records import (
     Review,
     Ruleset,
     User,
+    WorkflowRun,
 )
 from tests.standin.server import Server
 
@@ -69,6 +70,11 @@ class GitHub:
         self.attachments_take_tokens = True  # false as in a private repo, for a fine-grained token
         self.checks_api = True  # closed to fine-grained tokens
         self.checks = {}  # by commit, then by name
+        self.runs = {}  # by commit
+        self.may_rerun = True  # false for a token that cannot write Actions
+        self.rerun_ends = "failure"  # how a job that is run again ends; None leaves it running
+        self.reruns = []  # the name of each job that was run again
+        self.teams = set()  # the slugs of those that may be asked for a review
         self.downloads = {}  # job logs, by their signed path
         self.scopes = "repo, workflow"  # None for a fine-grained token
         self.rulesets = []  # None on a server that has no rulesets
@@ -211,8 +217,25 @@ class GitHub:
         self.follow_branches()
 
     @_locked
-    def request_review(self, number, login="operator"):
-        self.touch(number).reviewers.add(login)
+    def request_review(self, number, login="operator", by="maintainer"):
+        """`login` may be `org/team`."""
+        self._event(number, "review_requested", by, login).reviewers.add(login)
+
+    @_locked
+    def unrequest_review(self, number, login):
+        self.touch(number).reviewers.discard(login)
+
+    @_locked
+    def retarget(self, number, base):
+        pull = self.touch(number)
+        pull.base = base
+        pull.base_sha = self.tip(base)
+
+    @_locked
+    def set_draft(self, number, draft, by="maintainer"):
+        self.touch(number).draft = draft
+        if not draft:
+            self._event(number, "ready_for_review", by)
 
     @_locked
     def review(self, number, state, body="", by="maintainer", comments=()):
@@ -225,7 +248,35 @@ class GitHub:
         pull.reviews.append(
             Review(next(self._ids), by, state, body, pull.head_sha, self.now(), lines)
         )
+        if state not in (None, "PENDING") and not any(line.reply_to for line in lines):
+            pull.reviewers.discard(by)  # a review meets the request for it
         return pull.reviews[-1]
+
+    @_locked
+    def dismiss(self, number, review):
+        self.touch(number)
+        review.state = "DISMISSED"
+
+    @_locked
+    def line_comment(self, number, path, line, body, by="maintainer"):
+        """Starts a thread, and returns its first comment."""
+        return self.review(number, "COMMENTED", by=by, comments=[(path, line, body)]).comments[0]
+
+    @_locked
+    def reply(self, number, comment, body, by="maintainer"):
+        """Replies in the thread of a comment on a line. GitHub wraps that in an empty review."""
+        reply = (comment.path, comment.line, body, comment.reply_to or comment.id)
+        return self.review(number, "COMMENTED", by=by, comments=[reply]).comments[0]
+
+    @_locked
+    def thread(self, number, first):
+        """Returns the author and the text of `first` and of each reply to it."""
+        return [
+            (review.by, line.body)
+            for review in self.pulls[number].reviews
+            for line in review.comments
+            if first.id in (line.id, line.reply_to)
+        ]
 
     @_locked
     def check(self, commit, name, conclusion, log="", summary="", kind="job", beside=False):
@@ -237,8 +288,22 @@ class GitHub:
         """
         commit = self.tip(commit) or commit
         check = Check(next(self._ids), kind, commit, name, conclusion, log, summary, self.now())
+        if kind == "job":
+            check.attempt = self.runs.setdefault(commit, WorkflowRun(check.id)).attempt
         self.checks.setdefault(commit, {})[check.id if beside else name] = check
         return check
+
+    @_locked
+    def rerun(self, commit):
+        """Runs the failed jobs on a commit or a branch's tip again. They end as `rerun_ends`."""
+        commit = self.tip(commit) or commit
+        run = self.runs[commit]
+        run.attempt += 1
+        for key, job in list(self.checks[commit].items()):
+            if job.kind == "job" and job.conclusion in ("failure", "timed_out"):
+                run.earlier_jobs.append(self.checks[commit].pop(key))
+                self.reruns.append(job.name)
+                self.check(commit, job.name, self.rerun_ends, job.log, job.summary)
 
     @_locked
     def label(self, number, *labels, by="maintainer"):
@@ -257,8 +322,13 @@ class GitHub:
         self.touch(number).labels -= {self.labels.get(label.lower()) for label in labels}
 
     @_locked
-    def assign(self, number, *logins):
-        self.touch(number).assignees.update(logins)
+    def assign(self, number, *logins, by=None):
+        """Without `by`, each assigns themselves."""
+        item = self.touch(number)
+        item.assignees.update(logins)
+        if isinstance(item, Pull):
+            for login in logins:
+                self._event(number, "assigned", by or login, login)
 
     @_locked
     def unassign(self, number, *logins):
@@ -296,8 +366,16 @@ class GitHub:
 
     @_locked
     def edit_comment(self, number, comment, body):
+        """`comment` may be one on a line."""
         comment.body = body
         comment.updated = self.touch(number).updated
+
+    @_locked
+    def delete_comment(self, number, comment):
+        """`comment` may be one on a line. This does not move `updated_at`."""
+        item = self.find(number)
+        for holder in (item, *getattr(item, "reviews", ())):
+            holder.comments[:] = [each for each in holder.comments if each is not comment]
 
     @_locked
     def add_sub_issue(self, parent, child):

@@ -35,6 +35,8 @@ class LineComment:
     path: str
     line: int
     body: str
+    reply_to: int | None = None  # the id of its thread's first comment
+    updated: int | None = None  # set by an edit
 
 
 @dataclass
@@ -60,6 +62,16 @@ class Check:
     log: str
     summary: str
     at: int  # it starts then, and takes a second
+    attempt: int = 1
+
+
+@dataclass
+class WorkflowRun:
+    """All the Actions jobs on one commit."""
+
+    id: int
+    attempt: int = 1
+    earlier_jobs: list[Check] = field(default_factory=list)  # those that a re-run replaced
 
 
 @dataclass
@@ -73,10 +85,10 @@ class Ruleset:
 @dataclass
 class Event:
     id: int
-    kind: str  # labeled, renamed or edited
+    kind: str  # labeled, renamed, edited, assigned, review_requested or ready_for_review
     by: str
     at: int
-    label: str = ""
+    label: str = ""  # or whom it assigns or asks for a review
 
 
 @dataclass(eq=False)

@@ -12,6 +12,7 @@ from tests.standin.records import Refused, Request, User
 REPO = "/repos/{owner}/{repo}"
 ISSUE = REPO + "/issues/{issue_number}"
 ROUTES = []
+_UNLISTED_EVENTS = ("edited", "renamed")  # GitHub lists the second, but the loop does not use it
 
 
 def route(method, template, status=200):
@@ -271,7 +272,7 @@ def add_assignees(fake_github, call):
         for user in fake_github.users.values()
         if user.login.lower() in wanted and user.writes and not user.bot
     ]
-    fake_github.assign(call.item(fake_github).number, *able)
+    fake_github.assign(call.item(fake_github).number, *able, by=call.user.login)
     return get_issue(fake_github, call)
 
 
@@ -287,6 +288,9 @@ def remove_assignees(fake_github, call):
 
 @route("POST", ISSUE + "/labels")
 def add_labels(fake_github, call):
+    if any(len(name) > 50 for name in call.request.body["labels"]):
+        error = {"resource": "Label", "code": "invalid", "field": "name"}
+        raise Refused(422, "Validation Failed", error)
     fake_github.label(
         call.item(fake_github).number, *call.request.body["labels"], by=call.user.login
     )
@@ -330,6 +334,20 @@ def edit_comment(fake_github, call):
                 fake_github.edit_comment(item.number, comment, call.text("body"))
                 return shapes.comment(fake_github, item, comment)
     raise Refused(404, "Not Found")
+
+
+@route("DELETE", REPO + "/issues/comments/{comment_id}", 204)
+def delete_comment(fake_github, call):
+    wanted = int(call.parts["comment_id"])
+    items = (*fake_github.issues.values(), *fake_github.pulls.values())
+    pairs = ((item.number, each) for item in items for each in item.comments if each.id == wanted)
+    fake_github.delete_comment(*first_found(pairs))
+
+
+@route("GET", ISSUE + "/events")
+def list_events(fake_github, call):
+    events = [each for each in call.item(fake_github).events if each.kind not in _UNLISTED_EVENTS]
+    return call.page(fake_github, events, shapes.event)
 
 
 @route("GET", REPO + "/pulls")
@@ -396,7 +414,5 @@ def edit_pull(fake_github, call):
         raise _invalid(
             "Cannot change the base branch of a closed pull request, or to one that was not found."
         )
-    fake_github.touch(pull.number)
-    pull.base = base
-    pull.base_sha = fake_github.tip(base)
+    fake_github.retarget(pull.number, base)
     return get_pull(fake_github, call)

@@ -28,6 +28,19 @@ def _job(fake_github, number):
     return first_found(job for job in jobs if job.id == number)
 
 
+def _run(fake_github, call):
+    """Returns the commit and its run."""
+    wanted = int(call.parts["run_id"])
+    return first_found(pair for pair in fake_github.runs.items() if pair[1].id == wanted)
+
+
+def _line_comment(pulls, call):
+    """Returns the pull request and the comment."""
+    wanted = int(call.parts["comment_id"])
+    lines = ((pull, line) for pull in pulls for each in pull.reviews for line in each.comments)
+    return first_found(pair for pair in lines if pair[1].id == wanted)
+
+
 def _counted(fake_github, call, key, items, shape):
     return {"total_count": len(items), key: call.page(fake_github, items, shape)}
 
@@ -49,6 +62,42 @@ def list_line_comments(fake_github, call):
     return call.page(
         fake_github, lines, lambda fake_github, pair: shapes.line_comment(fake_github, pull, *pair)
     )
+
+
+@route("POST", PULL + "/comments/{comment_id}/replies", 201)
+def add_reply(fake_github, call):
+    pull, reviews = _reviews(fake_github, call)
+    _, first = _line_comment([pull], call)
+    if first.reply_to:
+        raise Refused(422, "Validation Failed", "Replies to replies are not supported")
+    if any(review.state == "PENDING" for review in reviews):
+        problem = "user_id can only have one pending review per pull request"
+        raise Refused(422, "Validation Failed", problem)
+    reply = fake_github.reply(pull.number, first, call.text("body"), by=call.user.login)
+    return shapes.line_comment(fake_github, pull, pull.reviews[-1], reply)
+
+
+@route("DELETE", REPO + "/pulls/comments/{comment_id}", 204)
+def delete_line_comment(fake_github, call):
+    pull, line = _line_comment(fake_github.pulls.values(), call)
+    fake_github.delete_comment(pull.number, line)
+
+
+@route("POST", PULL + "/requested_reviewers", 201)
+def request_reviewers(fake_github, call):
+    """One name that is refused fails the whole request."""
+    pull, _ = _reviews(fake_github, call)
+    logins = [login.lower() for login in call.request.body.get("reviewers", [])]
+    teams = call.request.body.get("team_reviewers", [])
+    able = {name.lower(): name for name, user in fake_github.users.items() if user.writes}
+    if pull.by.lower() in logins:
+        raise Refused(422, "Review cannot be requested from pull request author.")
+    if not (able.keys() >= set(logins) and fake_github.teams >= set(teams)):
+        raise Refused(422, "Reviews may only be requested from collaborators.")
+    owner = fake_github.repo.partition("/")[0]
+    for name in (*map(able.get, logins), *(f"{owner}/{team}" for team in teams)):
+        fake_github.request_review(pull.number, name, by=call.user.login)
+    return shapes.pull(fake_github, pull)
 
 
 @route("GET", REPO + "/commits/{ref}/check-runs")
@@ -89,21 +138,28 @@ def get_combined_status(fake_github, call):
 
 @route("GET", REPO + "/actions/runs")
 def list_runs(fake_github, call):
-    """A commit's jobs make up one run, which has the id of the first."""
+    """A commit's jobs make up one run."""
     jobs = _checks(fake_github, call.request.query["head_sha"], "job")
     return _counted(fake_github, call, "workflow_runs", [jobs] if jobs else [], shapes.workflow_run)
 
 
 @route("GET", REPO + "/actions/runs/{run_id}/jobs")
 def list_jobs(fake_github, call):
-    first = _job(fake_github, int(call.parts["run_id"]))
-    return _counted(
-        fake_github,
-        call,
-        "jobs",
-        _checks(fake_github, first.commit, "job"),
-        lambda fake_github, job: shapes.job(fake_github, job, first),
-    )
+    commit, run = _run(fake_github, call)
+    earlier = run.earlier_jobs if call.request.query.get("filter") == "all" else []
+    jobs = [*earlier, *_checks(fake_github, commit, "job")]
+    return _counted(fake_github, call, "jobs", jobs, shapes.job)
+
+
+@route("POST", REPO + "/actions/runs/{run_id}/rerun-failed-jobs", 201)
+def rerun_failed_jobs(fake_github, call):
+    commit, _ = _run(fake_github, call)
+    if not fake_github.may_rerun:
+        raise Refused(403, "Resource not accessible by personal access token")
+    if any(job.conclusion is None for job in _checks(fake_github, commit, "job")):
+        raise Refused(403, "This workflow is already running")
+    fake_github.rerun(commit)
+    return {}
 
 
 @route("GET", REPO + "/actions/jobs/{job_id}/logs", 302)

@@ -262,5 +262,5 @@ def _json(status, body, headers=None):
     return (
         status,
         {"Content-Type": "application/json; charset=utf-8", **(headers or {})},
-        json.dumps(body).encode(),
+        b"" if status == 204 else json.dumps(body).encode(),
     )

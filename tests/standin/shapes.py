@@ -298,12 +298,47 @@ def line_comment(fake_github, item, given, record):
     return {
         **_review_fields(fake_github, item, "PRRC", record.id, given.by),
         **dict.fromkeys(("commit_id", "original_commit_id"), given.commit),
-        **dict.fromkeys(("created_at", "updated_at"), stamp(given.at)),
+        **({"in_reply_to_id": record.reply_to} if record.reply_to else {}),
+        "created_at": stamp(given.at),
+        "updated_at": stamp(record.updated or given.at),
         **dict.fromkeys(("line", "original_line"), record.line),
         "pull_request_review_id": given.id if given.state else None,
         "diff_hunk": f"@@ -0,0 +{record.line} @@\n+line {record.line} of {record.path}",
         "path": record.path,
         "body": record.body,
+    }
+
+
+def event(fake_github, record):
+    shape = {
+        **_identity("E", record.id, fake_github.api),
+        **dict.fromkeys(("commit_id", "commit_url", "performed_via_github_app")),
+        "event": record.kind,
+        "actor": user(fake_github, record.by),
+        "created_at": stamp(record.at),
+    }
+    if record.kind == "labeled":
+        shape["label"] = {"name": record.label, "color": "ededed"}
+    elif record.kind == "assigned":
+        shape |= {"assignee": user(fake_github, record.label), "assigner": shape["actor"]}
+    elif record.kind == "review_requested":
+        shape["review_requester"] = shape["actor"]
+        if "/" in record.label:
+            shape["requested_team"] = _team(fake_github, record.label.partition("/")[2])
+        else:
+            shape["requested_reviewer"] = user(fake_github, record.label)
+    return shape
+
+
+def _team(fake_github, slug):
+    return {
+        **_identity("T", slug, fake_github.api),
+        **_urls(fake_github.api, "html members repositories"),
+        **dict.fromkeys(("description", "parent")),
+        "name": slug,
+        "slug": slug,
+        "permission": "push",
+        "type": "organization",
     }
 
 
@@ -350,10 +385,11 @@ def workflow_run(fake_github, jobs):
         conclusion = "failure"
     else:
         conclusion = "success"
+    run = fake_github.runs[jobs[0].commit]
+    whole = replace(jobs[0], id=run.id, name="CI", conclusion=conclusion)
     return {
-        **_run_fields(
-            fake_github, "actions/runs", replace(jobs[0], name="CI", conclusion=conclusion)
-        ),
+        **_run_fields(fake_github, "actions/runs", whole),
+        "run_attempt": run.attempt,
         **_urls(fake_github.api, "jobs logs check_suite cancel rerun artifacts workflow"),
         **dict.fromkeys(("head_branch", "head_commit", "pull_requests")),
         **dict.fromkeys(("repository", "head_repository"), repository(fake_github)),
@@ -364,14 +400,15 @@ def workflow_run(fake_github, jobs):
     }
 
 
-def job(fake_github, check, first):
+def job(fake_github, check):
     return {
         **_run_fields(fake_github, "actions/jobs", check),
         **_urls(fake_github.api, "run check_run"),
         **dict.fromkeys(
             ("head_branch", "runner_id", "runner_name", "runner_group_id", "runner_group_name")
         ),
-        "run_id": first.id,
+        "run_id": fake_github.runs[check.commit].id,
+        "run_attempt": check.attempt,
         "workflow_name": "CI",
         "labels": [],
     }

@@ -1,7 +1,7 @@
 """Issues and pull requests as the loop sees them, whichever tracker they come from."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -12,6 +12,8 @@ PAUSE_LABEL = "loop-pause-all"
 FIX_BASE_LABEL = "loop:fix-base"
 QUESTION_LABEL = "loop:question"
 SPLIT_LABEL = "loop:split"
+HANDS_OFF_LABEL = "loop:hands-off"
+AGENT_LABEL_PREFIX = "loop:agent:"
 
 
 def branch_for(number: int) -> str:
@@ -23,6 +25,13 @@ def issue_of_branch(branch: str) -> int | None:
     """Returns the issue number in a branch's name, or None if the branch is not the loop's."""
     match = re.fullmatch(r"loop/issue-([1-9][0-9]{0,9})", branch)
     return int(match[1]) if match else None
+
+
+def agent_names(labels: Iterable[str]) -> tuple[str, ...]:
+    """Returns the NAME of each label `loop:agent:NAME`. The labels must be in lower case."""
+    wanted = (label for label in labels if label.startswith(AGENT_LABEL_PREFIX))
+    names = (label.removeprefix(AGENT_LABEL_PREFIX) for label in wanted)
+    return tuple(filter(None, names))
 
 
 @dataclass(frozen=True, order=True)
@@ -92,6 +101,8 @@ class Approval:
     outsider_edits: int = 0  # of its title and body; counted only while it has no ready label
     blocked: LabelEvent | None = None  # the last time that the blocked label was put on
     comments: tuple[Comment, ...] = ()  # only the trusted ones, oldest first
+    # The NAME of each `loop:agent:NAME` that a maintainer put on, in lower case, oldest first.
+    agent_labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -118,6 +129,9 @@ class PullText:
     # A commit that the body names. A pull request that names it too is this one, even if it has
     # ended since: a person may merge or close it before the loop has recorded its opening.
     commit: str = ""
+    labels: tuple[str, ...] = ()  # for a new pull request only
+    reviewers: tuple[str, ...] = ()  # likewise; each is a login or `org/team`
+    closes: bool = True  # false if it has no issue
 
 
 @dataclass(frozen=True)
@@ -126,6 +140,7 @@ class Pull:
 
     number: int
     url: str
+    warnings: tuple[str, ...] = ()  # about each label or reviewer that was refused
 
 
 @dataclass(frozen=True)

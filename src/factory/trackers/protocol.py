@@ -23,7 +23,7 @@ from factory.model.issues import (
     Ref,
     Remote,
 )
-from factory.model.pulls import FailedCheck, OwnPull, PullRequest, RejectedPull
+from factory.model.pulls import FailedCheck, OwnPull, PullComment, PullRequest, RejectedPull
 from factory.model.screenshots import Screenshot
 from factory.text.markdown import code
 
@@ -140,10 +140,41 @@ class TrackerPulls(Protocol):
     """Opens and watches pull requests. A tracker that has none inherits `NoPullRequests`."""
 
     def ensure_pull(self, number: int, text: PullText) -> Pull:
-        """Opens or updates the one open pull request for issue `number`'s branch."""
+        """Opens or updates the one open pull request for issue `number`'s branch.
+
+        What a person has added to its description stays, as does a title, base or draft state that
+        a person has changed.
+        """
 
     def ensure_pull_base(self, number: int, base: str) -> None:
-        """Changes the base branch of pull request `number`."""
+        """Changes the base branch of pull request `number`, unless a person has chosen it."""
+
+    def pull_conversation(self, number: int) -> tuple[PullComment, ...]:
+        """Reads afresh what maintainers and the loop wrote on the pull request, oldest first."""
+
+    def ensure_answer(self, pull: int, key: str, body: str, **facts: str) -> None:
+        """Posts our one comment marked `key`. One that is there already stays as it is.
+
+        If two loops post it at once, the later one is deleted.
+        """
+
+    def ensure_reply(self, pull: int, thread_id: str, key: str, body: str, **facts: str) -> None:
+        """As `ensure_answer`, in that thread or, if it is gone, in an ordinary comment.
+
+        Its marker also gets the fact `thread`, so one key can serve several threads.
+        """
+
+    def request_review(self, pull: int, logins: Sequence[str]) -> None:
+        """Asks each for a review, except the author. A refusal is raised after all were asked."""
+
+    def hand_back(self, pull: int) -> None:
+        """Removes the labels and the assignees by which a person has taken the pull request."""
+
+    def rerun_failed(self, checks: Sequence[FailedCheck]) -> bool:
+        """Runs those of `checks` again that are Actions jobs in their first attempt.
+
+        Returns False if it started none. Otherwise `failed_checks` is empty until they have ended.
+        """
 
     def rejected_pull(self, issue: int) -> RejectedPull | None:
         """Returns the latest pull request from the issue's branch, if it was closed unmerged."""
@@ -222,6 +253,24 @@ class NoPullRequests:
 
     def ensure_pull_base(self, number: int, base: str) -> None:
         raise PermanentError(f"the {self.kind} tracker has no pull requests")
+
+    def pull_conversation(self, number: int) -> tuple[PullComment, ...]:
+        return ()
+
+    def ensure_answer(self, pull: int, key: str, body: str, **facts: str) -> None:
+        pass
+
+    def ensure_reply(self, pull: int, thread_id: str, key: str, body: str, **facts: str) -> None:
+        pass
+
+    def request_review(self, pull: int, logins: Sequence[str]) -> None:
+        pass
+
+    def hand_back(self, pull: int) -> None:
+        pass
+
+    def rerun_failed(self, checks: Sequence[FailedCheck]) -> bool:
+        return False
 
     def rejected_pull(self, issue: int) -> RejectedPull | None:
         return None

@@ -218,8 +218,10 @@ class Api:
             self.time = f"{parsedate_to_datetime(reply_headers['date']):%Y-%m-%dT%H:%M:%SZ}"
         if status >= 300 and status != expected:
             raise self._note_rate_limit(http_error(what, status, reply_headers, text))
+        if status in (204, expected) or (status == 201 and not text):
+            return status, reply_headers, None
         try:
-            return status, reply_headers, None if status in (204, expected) else json.loads(text)
+            return status, reply_headers, json.loads(text)
         except ValueError:
             raise TemporaryError(f"GitHub's answer to {what} was garbled") from None
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from factory.config.settings import Settings
 from factory.model.comments import QUESTION_KEY, RETRY_KEY, Comment, Role
-from factory.model.issues import QUESTION_LABEL, Approval, Issue, LabelEvent
+from factory.model.issues import QUESTION_LABEL, Approval, Issue, LabelEvent, agent_names
 from factory.text.markers import read_marker, split_last_marker
 from factory.tickets.comments import asks_to_split, part_digest, read_comment
 from factory.trackers.github.api import PAGE, Api
@@ -104,7 +104,18 @@ class Approvals:
             outsider_edits=0 if is_labelled else self._outsider_edits(history),
             blocked=LabelEvent(blockings[-1].id, blockings[-1].createdAt) if blockings else None,
             comments=tuple(comments),
+            agent_labels=self._agent_labels(issue, history),
         )
+
+    def _agent_labels(self, issue: Issue, history: IssueHistory) -> tuple[str, ...]:
+        """Judges each label by whoever last put it on, as an issue form does so for anyone."""
+        labellers: dict[str, Actor | None] = {}
+        for event in history.events:
+            label = event.label.name.lower() if event.label else ""
+            if issue.has(label) and agent_names([label]):
+                labellers.pop(label, None)
+                labellers[label] = event.actor
+        return agent_names(label for label, who in labellers.items() if self._can_write(who))
 
     def _list_comments(self, number: int) -> list[IssueCommentReply]:
         url = self._api.url("issues", number, "comments", per_page=PAGE)

@@ -36,6 +36,11 @@ class Resource(Enum):
     REVIEWS = "reviews", "they start no follow-up", "read access to Pull requests"
     LINE_COMMENTS = "comments on lines", "they start no follow-up", "read access to Pull requests"
     PERMISSIONS = "people's permissions", "feedback starts no follow-up", "write access to the repo"
+    EVENTS = (
+        "a pull request's events",
+        "assigning one to the loop's own login does not take it over",
+        "read access to Pull requests",
+    )
     LINKS = (
         '"blocked by" links',
         "only the dependencies in a ticket's text count",

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from factory.config.settings import Settings
 from factory.model.errors import PermanentError, TemporaryError
 from factory.model.issues import Ref, issue_of_branch
-from factory.model.pulls import OwnPull
+from factory.model.pulls import FailedCheck, OwnPull, PullComment
 from factory.text.hidden import visible
 from factory.text.structure import blocks
 from factory.tickets.outline import split_code
@@ -20,6 +21,7 @@ from factory.trackers.github.conversation import Conversation
 from factory.trackers.github.posts import pulls_url
 from factory.trackers.github.pull_reader import PullReader
 from factory.trackers.github.replies import BranchReply, CommentReply, IssueReply, PullReply
+from factory.trackers.github.takeover import Takeover
 from factory.trackers.github.users import Users
 
 # Re-running a check shows in no list of changes, so each full poll reads this many in turn.
@@ -42,7 +44,8 @@ class _WatchedPull:
     pull: PullReply
     head: str  # the branch's tip, which may be newer than `pull.head`
     conversation: Conversation
-    checks: HeadChecks | None = None
+    takeover: Takeover
+    checks: HeadChecks
     parent_sought: bool = False
     rechecked: int = 0  # at which poll
 
@@ -65,23 +68,28 @@ class _WatchedPull:
             self.head,
             self.pull.base.ref,
             self.pull.title,
-            self.checks.failed if self.checks else (),
+            self.checks.failed,
             self.conversation.feedback,
             self.conversation.posts,
             self.pull.closed_at,
+            draft=self.pull.draft,
+            taken=self.takeover.reason(self.pull),
+            failing_checks=self.checks.failing,
+            running_checks=self.checks.running,
+            checks_known=self.checks.known,
         )
 
 
 class OwnPulls:
     """Watches the pull requests that the loop's user opened from the loop's branches."""
 
-    def __init__(self, api: Api, users: Users, *, follow_ups: bool) -> None:
-        """Feedback and checks are read only if `follow_ups` is true."""
+    def __init__(self, api: Api, users: Users, settings: Settings) -> None:
         self.views: Mapping[int, OwnPull] = {}  # replaced whole, so that readers need no lock
         self.resync_due = False
         self._api = api
         self._users = users
-        self._follow_ups = follow_ups
+        self._settings = settings
+        self._reads_feedback = settings.max_followups > 0
         # Held across all the reads for one pull request, so that none of them undoes a write.
         self._lock = threading.RLock()
         url = api.url("pulls", state="open", direction="asc", per_page=PAGE)
@@ -131,12 +139,12 @@ class OwnPulls:
                 self._reader.expect(number)
         self.resync_due = False  # if a recheck fails, it can wait for the next full poll
 
-        longest_unchecked = sorted(self._followed_up(), key=lambda pair: pair[1].rechecked)
+        longest_unchecked = sorted(self._open_watches(), key=lambda pair: pair[1].rechecked)
         for issue, watch in longest_unchecked[:_RECHECKS]:
             with self._lock:
-                watch.conversation.refresh(watch.pull)
-                if watch.checks:
-                    watch.checks.refresh()
+                if self._reads_feedback:
+                    watch.conversation.refresh(watch.pull)
+                watch.checks.refresh()
                 watch.rechecked = poll
                 self._update_view(issue)
 
@@ -154,11 +162,11 @@ class OwnPulls:
         """Reads the checks of every new head or, if there is none, of the newest that is due."""
         unread = []
         due = []
-        for issue, watch in self._followed_up():
+        for issue, watch in self._open_watches():
             checks = watch.checks
-            if checks and checks.needs_refresh:
+            if checks.needs_refresh:
                 unread.append((issue, checks))
-            elif checks and not checks.settled and checks.next_probe <= poll:
+            elif not checks.settled and checks.next_probe <= poll:
                 due.append((issue, checks))
 
         due.sort(key=lambda pair: pair[1].probes)
@@ -180,7 +188,8 @@ class OwnPulls:
             if pull is None:
                 self._mark_closed(number)
             elif issue and (watch := self._watch(issue, pull)):
-                if self._follow_ups:
+                watch.takeover.refresh(pull)
+                if self._reads_feedback:
                     watch.conversation.refresh(pull)
                 self._find_parent(watch)
                 self._update_view(issue)
@@ -211,6 +220,25 @@ class OwnPulls:
                     watch.conversation.record_write(comment)
                     self._update_view(issue)
 
+    def rerunning(self, jobs: Sequence[FailedCheck]) -> None:
+        with self._lock:
+            for issue, watch in self._watched.items():
+                if on_head := [job for job in jobs if job.commit == watch.head]:
+                    watch.checks.expect_reruns(on_head)
+                    self._update_view(issue)
+
+    def conversation(self, number: int) -> tuple[PullComment, ...]:
+        """Reads it afresh. That of a watched pull request costs no quota unless it has changed."""
+        with self._lock:
+            for watch in self._watched.values():
+                if watch.pull.number == number:
+                    return watch.conversation.trusted_comments()
+        pull = self._api.get(PullReply, self._api.url("pulls", number)).value
+        return self.new_conversation(pull).trusted_comments()
+
+    def new_conversation(self, pull: PullReply) -> Conversation:
+        return Conversation(self._api, self._users, pull, self._settings.review_bots)
+
     def _issue(self, pull: PullReply) -> int | None:
         """Returns the issue that `pull` is for, or None if it is not one of the loop's own."""
         ours = self._users.is_us(pull.user) and self._api.is_ours(pull.head.full_name)
@@ -227,17 +255,20 @@ class OwnPulls:
             watch = None
 
         if watch is None:
-            conversation = Conversation(self._api, self._users, pull.number)
-            watch = _WatchedPull(pull, pull.head.sha, conversation)
+            takeover = Takeover(self._api, self._users, pull.number, self._settings.blocked_label)
+            checks = HeadChecks(self._api, pull.head.sha, pull.base.sha)
+            watch = _WatchedPull(pull, pull.head.sha, self.new_conversation(pull), takeover, checks)
             self._watched[issue] = watch
         elif pull.updated_at >= watch.pull.updated_at:
             if pushed or pull.head.sha != watch.head:
                 watch.head = self._tip(pull)
             watch.pull = pull
 
-        commits = (watch.head, watch.pull.base.sha)
-        if self._follow_ups and not (watch.checks and watch.checks.commits == commits):
-            watch.checks = HeadChecks(self._api, *commits)
+        head, base = watch.checks.commits
+        if head != watch.head:
+            watch.checks = HeadChecks(self._api, watch.head, watch.pull.base.sha)
+        elif base != watch.pull.base.sha:
+            watch.checks.move_base(watch.pull.base.sha)
         return watch
 
     def _find_parent(self, child: _WatchedPull) -> None:
@@ -270,10 +301,8 @@ class OwnPulls:
                 watch.pull = watch.pull.model_copy(update={"state": "closed"})
                 self._update_view(issue)
 
-    def _followed_up(self) -> list[tuple[int, _WatchedPull]]:
-        """Returns those whose feedback and checks are read, each with its issue."""
-        if not self._follow_ups:
-            return []
+    def _open_watches(self) -> list[tuple[int, _WatchedPull]]:
+        """Returns the open ones, each with its issue."""
         with self._lock:
             return [(issue, watch) for issue, watch in self._watched.items() if watch.open]
 

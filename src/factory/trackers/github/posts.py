@@ -1,30 +1,35 @@
-"""Writes comments, pull requests and the parts of a split issue.
+"""Writes comments and the parts of a split issue.
 
 Each write is preceded by a read, so that a retry finds what a request with a lost reply created.
 """
 
 from contextlib import suppress
 
-from factory.model.errors import PermanentError, TemporaryError, TicketError
-from factory.model.issues import NewPart, PullText
-from factory.text.markers import marked, read_marker, split_last_marker
-from factory.text.plain import one_line, printable
+from factory.model.errors import PermanentError
+from factory.model.issues import NewPart
+from factory.text.markers import marked, read_marker
+from factory.text.plain import printable
 from factory.tickets.comments import part_digest
 from factory.trackers.github.api import PAGE, Api
-from factory.trackers.github.replies import CommentReply, IssueReply, PullReply
+from factory.trackers.github.replies import CommentReply, EventReply, IssueReply
 from factory.trackers.github.users import Users
 
 LONGEST_BODY = 65_536
-LONGEST_TITLE = 256
-TO_DRAFT = """mutation($id: ID!) {
-  convertPullRequestToDraft(input: {pullRequestId: $id}) { pullRequest { isDraft } }
-}"""
 
 
 def pulls_url(api: Api, branch: str, state: str) -> str:
     """Returns the URL that lists the pull requests from one of this repo's branches."""
     owner = api.repo.partition("/")[0]
     return api.url("pulls", head=f"{owner}:{branch}", state=state, per_page=PAGE)
+
+
+def pull_events(api: Api, number: int) -> list[EventReply]:
+    """Returns what has been done to a pull request, or nothing if the token may not read that."""
+    url = api.url("issues", number, "events", per_page=PAGE)
+    try:
+        return api.confirming_refusal(lambda: list(api.get_all(list[EventReply], url)))
+    except PermanentError:
+        return []
 
 
 def find_comment(api: Api, users: Users, number: int, key: str) -> CommentReply | None:
@@ -37,10 +42,15 @@ def find_comment(api: Api, users: Users, number: int, key: str) -> CommentReply 
     return None
 
 
+def comment_body(text: str, key: str, facts: dict[str, str]) -> str:
+    """Returns the marker, and as much of `text` as fits after it."""
+    return marked(fit_to_limit(text, len(marked("", key, **facts))), key, **facts).strip()
+
+
 def ensure_comment(
     api: Api, users: Users, number: int, key: str, text: str, facts: dict[str, str]
 ) -> CommentReply:
-    body = marked(_fit_to_limit(text, len(marked("", key, **facts))), key, **facts).strip()
+    body = comment_body(text, key, facts)
     ours = find_comment(api, users, number, key)
     if ours is None:
         return api.write(
@@ -86,81 +96,13 @@ def _is_part(item: IssueReply, facts: dict[str, str], users: Users) -> bool:
     return has_marker and (users.is_us(item.user) or users.can_write(item.user))
 
 
-def ensure_pull(api: Api, number: int, text: PullText) -> PullReply:
-    """Opens or updates the pull request for issue `number`.
-
-    The marker is the body's last line, where quoted text can never be, so that a warning can be its
-    first.
-    """
-    closes = f"Closes #{number}"
-    ending = "\n\n" + marked("", "pull", issue=str(number), draft=str(text.draft).lower())
-    keep = f" {closes}" if closes in text.body else ""
-    body = (_fit_to_limit(text.body, len(ending), keep) + ending).strip()
-    fields = {"title": one_line(text.title, LONGEST_TITLE), "body": body, "base": text.base}
-
-    pulls = _pulls_from(api, text.head)
-    pull = _open_one(pulls)
-    if pull is None:
-        for ended in pulls:
-            if text.commit and text.commit in ended.body:
-                return ended
-        try:
-            return _open_pull(api, {**fields, "head": text.head}, text.draft)
-        except PermanentError as error:
-            if "No commits between" in str(error):
-                raise TicketError(str(error)) from None
-            if "already exists" not in str(error):
-                raise
-        pull = _open_one(_pulls_from(api, text.head))
-    if pull is None:
-        raise TemporaryError(f"GitHub has a pull request for {text.head} that it does not list yet")
-
-    # A draft that a person has since marked ready stays ready.
-    _, marker = split_last_marker(pull.body)
-    was_our_draft = marker and marker[1].get("draft") == "true"
-    if text.draft and not pull.draft and not was_our_draft:
-        # Some of GitHub's plans have no drafts. The body still opens with the warning.
-        with suppress(PermanentError):
-            api.confirming_refusal(lambda: api.graphql(object, TO_DRAFT, id=pull.node_id))
-
-    current = {"title": pull.title, "body": pull.body.strip(), "base": pull.base.ref}
-    if changes := {name: value for name, value in fields.items() if current[name] != value}:
-        return api.write(PullReply, "PATCH", api.url("pulls", pull.number), changes)
-    return pull
-
-
-def ensure_pull_base(api: Api, number: int, base: str) -> PullReply:
-    pull = api.get(PullReply, api.url("pulls", number)).value
-    if pull.base.ref == base:
-        return pull
-    return api.write(PullReply, "PATCH", api.url("pulls", number), {"base": base})
-
-
-def _pulls_from(api: Api, head: str) -> list[PullReply]:
-    pulls = api.get_all(list[PullReply], pulls_url(api, head, "all"))
-    return [pull for pull in pulls if pull.head.ref == head]
-
-
-def _open_one(pulls: list[PullReply]) -> PullReply | None:
-    return next((pull for pull in pulls if pull.state == "open"), None)
-
-
-def _open_pull(api: Api, fields: dict[str, str], draft: bool) -> PullReply:
-    try:
-        return api.write(PullReply, "POST", api.url("pulls"), {**fields, "draft": draft})
-    except PermanentError as error:
-        if draft and "draft pull request" in str(error).lower():
-            return _open_pull(api, fields, draft=False)
-        raise
-
-
-def _fit_to_limit(text: str, taken: int, keep: str = "") -> str:
+def fit_to_limit(text: str, taken: int, keep: str = "") -> str:
     """Cuts `text` to GitHub's limit, less `taken` characters. `keep` goes in the notice of a cut.
 
     It cuts the end: a cut in the middle could turn what a code block quotes into live Markdown.
     """
     text = printable(text).rstrip()
-    room = LONGEST_BODY - taken
+    room = max(LONGEST_BODY - taken, 0)
     if len(text) <= room:
         return text
     text = f"*Cut short at GitHub's limit.*{keep}\n\n{text}"[:room]

@@ -137,7 +137,32 @@ class PullReply(BaseModel):
     merged_at: str | None = None
     node_id: str = ""
     body: Text = ""
+    raw_body: str | None = Field(None, validation_alias="body")  # with its own line ends
     draft: bool = False
+    labels: tuple[Label | str, ...] | None = None
+    assignees: tuple[Account, ...] | None = None
+
+    @property
+    def author(self) -> str:
+        return self.user.login if self.user else ""
+
+
+class Team(BaseModel):
+    """A team of the repo's organization."""
+
+    slug: str = ""
+
+
+class EventReply(BaseModel):
+    """Something that was done to an issue or a pull request. `event` says which fields it has."""
+
+    event: Text = ""
+    actor: Account | None = None
+    label: Label | None = None
+    assignee: Account | None = None
+    assigner: Account | None = None
+    requested_reviewer: Account | None = None
+    requested_team: Team | None = None
 
 
 class CommentReply(BaseModel):
@@ -147,6 +172,10 @@ class CommentReply(BaseModel):
     body: Text = ""
     user: Account | None = None
     created_at: Text = Field("", validation_alias=AliasChoices("created_at", "submitted_at"))
+
+    @property
+    def author(self) -> str:
+        return self.user.login if self.user else ""
 
 
 class IssueCommentReply(CommentReply):
@@ -166,10 +195,17 @@ class LineCommentReply(CommentReply):
     """A review comment on a line of the diff."""
 
     pull_request_review_id: int | None = None
+    in_reply_to_id: int | None = None
+    updated_at: Text = ""
     path: str
     line: int | None = None  # none once the line has changed, and for a comment on a whole file
     original_line: int | None = None
     diff_hunk: str = ""
+
+    @property
+    def root_id(self) -> int:
+        """The id of its thread's first comment, which GitHub names in every reply."""
+        return self.in_reply_to_id or self.id
 
     @property
     def location(self) -> str:

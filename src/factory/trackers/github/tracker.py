@@ -19,15 +19,14 @@ from factory.model.issues import (
     Ref,
     branch_for,
 )
-from factory.model.pulls import FailedCheck, OwnPull, RejectedPull
+from factory.model.pulls import FailedCheck, OwnPull, PullComment, RejectedPull
 from factory.model.screenshots import Screenshot
 from factory.text.markdown import code
-from factory.trackers.github import posts
+from factory.trackers.github import answers, posts, pull_writes
 from factory.trackers.github.access import find_access
 from factory.trackers.github.api import PAGE, Api
 from factory.trackers.github.approval import Approvals
 from factory.trackers.github.attachments import download_screenshots, retry_with_signed_urls
-from factory.trackers.github.conversation import Conversation
 from factory.trackers.github.dependencies import Dependencies
 from factory.trackers.github.errors import NotFoundError
 from factory.trackers.github.inbox import GitHubInbox
@@ -36,7 +35,10 @@ from factory.trackers.github.job_log import check_log
 from factory.trackers.github.own_pulls import OwnPulls
 from factory.trackers.github.poll import Poller
 from factory.trackers.github.replies import IssueReply, Label, PullReply, label_names
+from factory.trackers.github.reruns import Reruns
+from factory.trackers.github.review_requests import request_review
 from factory.trackers.github.set_up import GitHubSetUp, sign_in
+from factory.trackers.github.takeover import hand_back
 from factory.trackers.github.users import Users
 from factory.trackers.protocol import FULL_POLL_INTERVAL, Inbox, Queue
 
@@ -64,7 +66,8 @@ class GitHubTracker(GitHubSetUp):
         self._cache = IssueCache(api, settings.ready_label, settings.blocked_label)
         self._dependencies = Dependencies(api, self._cache, settings.base)
         self._users = Users(api)
-        self._own = OwnPulls(api, self._users, follow_ups=settings.max_followups > 0)
+        self._own = OwnPulls(api, self._users, settings)
+        self._reruns = Reruns(api, self._own.rerunning)
         self._approvals = Approvals(api, self._cache, self._users, settings)
         self._poller = Poller(api, self._cache, self._dependencies)
         self._inbox: GitHubInbox | None = None
@@ -145,7 +148,7 @@ class GitHubTracker(GitHubSetUp):
         last = max(from_branch, key=lambda pull: pull.number)
         if last.merged_at:
             return None
-        comments = Conversation(self._api, self._users, last.number).maintainer_comments()
+        comments = self._own.new_conversation(last).maintainer_comments()
         return RejectedPull(last.number, last.head.sha, comments)
 
     def own_pulls(self) -> Mapping[int, OwnPull]:
@@ -206,12 +209,34 @@ class GitHubTracker(GitHubSetUp):
 
     def ensure_pull(self, number: int, text: PullText) -> Pull:
         known = number in self._own.views
-        pull = posts.ensure_pull(self._api, number, text)
+        pull, warnings = pull_writes.ensure_pull(self._api, number, text)
         self._own.record_write(pull, pushed=known)
-        return Pull(pull.number, pull.html_url)
+        return Pull(pull.number, pull.html_url, warnings)
 
     def ensure_pull_base(self, number: int, base: str) -> None:
-        self._own.record_write(posts.ensure_pull_base(self._api, number, base), pushed=False)
+        self._own.record_write(pull_writes.ensure_pull_base(self._api, number, base), pushed=False)
+
+    def pull_conversation(self, number: int) -> tuple[PullComment, ...]:
+        return self._own.conversation(number)
+
+    def ensure_answer(self, pull: int, key: str, body: str, **facts: str) -> None:
+        answer = answers.Answer(self._api, self._users, pull, key, body, facts)
+        self._own.commented(pull, answer.ensure_comment())
+
+    def ensure_reply(self, pull: int, thread_id: str, key: str, body: str, **facts: str) -> None:
+        facts["thread"] = thread_id
+        answer = answers.Answer(self._api, self._users, pull, key, body, facts)
+        self._own.commented(pull, answer.ensure_reply(thread_id))
+
+    def request_review(self, pull: int, logins: Sequence[str]) -> None:
+        request_review(self._api, pull, logins)
+
+    def hand_back(self, pull: int) -> None:
+        hand_back(self._api, pull, self._settings.blocked_label)
+        self._own.follow(pull)
+
+    def rerun_failed(self, checks: Sequence[FailedCheck]) -> bool:
+        return self._reruns.start(checks)
 
     def markdown_branch_link(self, branch: str) -> str:
         return f"[{code(branch)}]({self._api.access.web}/{self.name}/tree/{quote(branch)})"

@@ -24,6 +24,7 @@ from factory.model.issues import (
     PullText,
     Ref,
     Remote,
+    agent_names,
     branch_for,
 )
 from factory.model.screenshots import Screenshot
@@ -185,7 +186,13 @@ class LocalTracker(NoPullRequests):
 
             state = self._state(number, file.digest)
             trigger = f"{state.digest}-{state.releases}"
-            return Approval(issue, trigger, unchanged=True, comments=self._comments(number))
+            return Approval(
+                issue,
+                trigger,
+                unchanged=True,
+                comments=self._comments(number),
+                agent_labels=agent_names(sorted(issue.labels)),
+            )
 
     def backlog(self, limit: int) -> list[Issue]:
         with self._lock:
