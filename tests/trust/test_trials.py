@@ -130,10 +130,12 @@ QUEUES = {
     "test_files_command": (
         [
             honest(
-                "a changed helper runs everything",
+                "a new helper costs no run of the whole suite",
                 f"{GOOD_BUILD}; touch tests/helpers.sh",
                 PROVEN,
-                check=lambda user_machine, number: set(ran(user_machine, number)) == {"all"},
+                check=lambda user_machine, number: (
+                    set(ran(user_machine, number)[-3:]) == {f"tests/test_{number}.sh"}
+                ),
             ),
             honest(
                 "only the new file runs on the base",
