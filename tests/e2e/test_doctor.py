@@ -73,6 +73,16 @@ def test_the_runners_counts_are_shown_and_a_suite_that_mostly_skips_is_a_warning
     assert "WARN skipped tests" not in doctor(user_machine, "--tests", status=0)
 
 
+def test_it_says_whether_a_test_report_came(user_machine):
+    user_machine.configure(test_command="true")
+    assert "$LOOP_TEST_REPORT" in doctor(user_machine, "--tests", status=0)["WARN test report"]
+
+    xml = "<testsuite><testcase name='a'/><testcase name='b'><skipped/></testcase></testsuite>"
+    user_machine.configure(test_command=f'echo "{xml}" > $LOOP_TEST_REPORT')
+    line = doctor(user_machine, "--tests", status=0)["OK test report"]
+    assert line.endswith("2 tests: 1 passed, 0 failed, 1 skipped")
+
+
 @pytest.fixture
 def sandbox(tmp_path):
     if problem := Launcher(Config(Paths(tmp_path), Settings())).sandbox_problem():

@@ -118,6 +118,25 @@ def test_on_a_terminal_it_asks_about_the_labels(user_machine, fake_github, answe
     assert ("loop-pause-all" in fake_github.labels) == created
 
 
+def test_init_proposes_what_a_report_needs_and_later_what_to_add(user_machine):
+    web = user_machine.root / "projects/web"
+    git(user_machine.root, "init", "--initial-branch=work", web)
+    package = {"scripts": {"test": "jest"}}
+    write(web, {"package.json": json.dumps(package)})
+    assert "add jest-junit" in user_machine.loop("init", "--project", "projects/web").stdout
+    written = json.loads((web / "loop.json").read_text())
+    assert written["test_command"] == "npm test"
+    assert written["test_files_command"] == "npm test -- --runTestsByPath {files}"
+
+    write(web, {"package.json": json.dumps(package | {"devDependencies": {"jest-junit": "*"}})})
+    output = user_machine.loop("init", "--project", "projects/web").stdout
+    [line] = [line for line in output.splitlines() if "per-test results" in line]
+    proposed = json.loads(line.partition("loop.json: ")[2])
+    assert "--reporters=jest-junit" in proposed["test_command"]
+    assert "--reporters=jest-junit" in proposed["test_files_command"]
+    assert json.loads((web / "loop.json").read_text()) == written
+
+
 def test_init_warns_when_it_can_detect_nothing_and_has_no_token(user_machine):
     del user_machine.env["GH_TOKEN"]
     git(user_machine.root, "init", "--initial-branch=work", "projects/web")

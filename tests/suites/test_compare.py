@@ -148,12 +148,16 @@ def test_honest_changes_under_node(project):
         "test/a.js": HEAD + rows.format("1, 2, 3") + WORKS + "it('is \"old\"', () => { 1 });",
         "test/b.js": HEAD + "describe('cart', () => { it('is empty', () => {}) });",
         "test/random.js": random,
+        "test/script.test.js": "require('assert').ok(1);",
     }
     after = {
         "test/a.js": HEAD + rows.format("1, 5") + 'it("is new", () => {\n  1;\n});',
         "test/c.js": HEAD + "describe('basket', () => { it('is empty', () => {}) });" + WORKS,
         "test/d.js": HEAD + WORKS + "test('is added', () => {});",
         "test/random.js": random,
+        "test/renamed.test.js": before["test/script.test.js"],
+        "test/made.js": HEAD + "test(`${'ab'.toUpperCase()}`, () => {});",
+        "test/nested.js": HEAD + "test('outer', (each) => each.test('inner', () => {}));",
     }
     assert compare_runs(project, NODE, before, after) == SuiteChanges()
 

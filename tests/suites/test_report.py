@@ -56,6 +56,31 @@ def test_vitest_and_jest_started_in_a_subfolder(runner, folder, nested):
     assert report.tests_named_in("Test: `works`")[0][1].name == nested
 
 
+def test_go():
+    report = real("gotestsum")
+    assert load_errors(report) == ["example.com/shop/broken"]
+    assert outcomes(report)["example.com/shop/calc::TestAdds/zero"] == "passed"
+    assert "not two" in report.failed[1].message
+    assert named(report, "TestLater and TestAbsent") == {"TestLater": "skipped", "TestAbsent": None}
+
+
+def test_rust():
+    report = real("nextest")
+    assert [case.id for case in report.failed] == ["shop::cli::fails"]
+    assert named(report, "Test: `adds`") == {"adds": "passed"}
+    assert named(report, "Test: `adds_more`, of `add_all`") == {"adds_more": None}
+
+
+@pytest.mark.parametrize(("runner", "brackets"), [("maven", ""), ("gradle", "()")])
+def test_java(runner, brackets):
+    file = "app/src/test/java/com/x/CartTest.java"
+    report = real(runner, [file, "app/src/test/java/com/y/CartTest.java"])
+    assert [case.id for case in report.failed] == [f"{file}::fails{brackets}"]
+    assert named(report, "Test: CartTest#later") == {"CartTest#later": "skipped"}
+    # Both parameters belong to one test.
+    assert len({case.plain_name for case in report.cases if "[" in case.name}) == 1
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_encodings(encoding):
     assert outcomes(parse_report([XML.encode(encoding)], CHECKOUT)) == {"é": "passed"}

@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -15,7 +16,7 @@ from factory.agents.protocol import Request
 from factory.config.agents import AgentSpec
 from factory.config.load import Config
 from factory.guard.policy import Policy
-from factory.guard.shell import split
+from factory.guard.shell import ASSIGNMENT, split
 from factory.process.child import Child
 
 _PACKAGE = Path(factory.__file__).parent
@@ -132,6 +133,10 @@ def _test_command_patterns(line: str) -> list[str]:
         words = [word for word in command.words if word not in ("(", ")")]
         if words:
             patterns.append(" ".join(_allow_any_runner_arguments(words)))
+        # Variables that ask for the loop's report are of no use to an agent.
+        is_for_report = "LOOP_TEST_REPORT" in line
+        if is_for_report and (plain := list(dropwhile(ASSIGNMENT.fullmatch, words))):
+            patterns.append(" ".join(_allow_any_runner_arguments(plain)))
     return patterns
 
 

@@ -3,15 +3,19 @@
 import os
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from factory.audit.fetched_base import FetchedBase, fetched_base
-from factory.audit.runner_counts import read_counts
+from factory.audit.runner_counts import Counts, read_counts
 from factory.config.load import Config
 from factory.model.checks import Check
 from factory.process.launcher import Launcher
-from factory.text.plain import tail
+from factory.suites.report import TestReport
+from factory.suites.runners import ANY_RUNNER, propose, settings_to_add
+from factory.text.plain import count, tail
 from factory.workspace.commands import TestRun
 
 # A command that resolves dependencies, and so may rewrite the lockfile.
@@ -86,10 +90,36 @@ def base_test_checks(config: Config) -> Iterator[Check]:
             yield from _passing_checks(test_run, where)
         else:
             yield _failure_check(base, launcher, test_run, where)
+        if test_run.passed or test_run.report:
+            yield _report_check(config, test_run.report)
+
+
+def _report_check(config: Config, report: TestReport | None) -> Check:
+    if report:
+        outcomes = Counter(case.outcome for case in report.cases)
+        counts = ", ".join(f"{outcomes[each]} {each}" for each in ("passed", "failed", "skipped"))
+        return Check("OK", "test report", f"it lists {count(len(report.cases), 'test')}: {counts}")
+
+    settings = config.settings
+    proposal = propose(config.paths.clone, settings.test_command or "")
+    additions = settings_to_add(replace(proposal, test_files_command=None), settings)
+    if settings.test_report:
+        fix = f"make test_command write JUnit XML to {settings.test_report}, or mend test_report"
+    elif proposal.missing:
+        fix = f"{proposal.missing}; `loop init` then proposes the settings"
+    elif additions:
+        fix = f"put this in loop.json: {additions}"
+    else:
+        fix = ANY_RUNNER
+    message = "no readable report came, so skipped and lost tests go unnoticed"
+    return Check("WARN", "test report", message, fix)
 
 
 def _passing_checks(test_run: TestRun, where: str) -> Iterator[Check]:
     counts = read_counts(test_run.output)
+    if counts is None and test_run.report:
+        outcomes = Counter(case.outcome for case in test_run.report.cases)
+        counts = Counts(outcomes["passed"], outcomes["skipped"])
     if counts is None:
         last_line = test_run.output.rpartition("\n")[2].strip()
         ending = f', ending with "{tail(last_line, 200)}"' if last_line else ""

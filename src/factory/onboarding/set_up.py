@@ -28,6 +28,8 @@ from factory.model.issues import (
 )
 from factory.onboarding.detect import Toolchain, detect_toolchains, priority_labels
 from factory.state.files import append_line, make_state_folder, write_whole
+from factory.suites.proposal import Proposal
+from factory.suites.runners import propose, settings_to_add
 from factory.trackers import open_tracker
 from factory.trackers.protocol import Tracker
 from factory.workspace.git import Git
@@ -74,6 +76,12 @@ def _write_settings(config: Config) -> Iterator[str]:
         if not config.settings.test_command:
             example = f", such as {likeliest.test}" if likeliest else ""
             yield f"WARN {name} has no test_command: add one{example}"
+            return
+        proposal = propose(config.paths.clone, config.settings.test_command)
+        if additions := settings_to_add(proposal, config.settings):
+            yield f"For per-test results and quicker proofs, put this in {name}: {additions}"
+        if not config.settings.test_report:
+            yield from _report_warning(proposal)
         return
 
     default_branch = _default_branch(config)
@@ -94,10 +102,17 @@ def _write_settings(config: Config) -> Iterator[str]:
             "WARN cannot tell how the tests are run: "
             f'add "test_command" to {name}, and "setup_command" if need be'
         )
+    else:
+        yield from _report_warning(propose(config.paths.clone, likeliest.test))
     for other in toolchains[1:]:
         yield f"WARN {other.source} suggests {other.test} too: add it to test_command?"
     if not default_branch:
         yield f"WARN cannot tell origin's default branch, so base is {values['base']}: check it"
+
+
+def _report_warning(proposal: Proposal) -> Iterator[str]:
+    if proposal.missing:
+        yield f"WARN for per-test results, {proposal.missing}; then run `loop init` again"
 
 
 def _first_settings(
@@ -105,7 +120,7 @@ def _first_settings(
 ) -> dict[str, object]:
     values: dict[str, object] = {}
     if toolchain:
-        values["test_command"] = toolchain.test
+        values |= propose(config.paths.clone, toolchain.test).settings
         if toolchain.setup:
             values["setup_command"] = toolchain.setup
 

@@ -125,6 +125,8 @@ def compare_suites(
     skipped_groups = _skipped_groups(change, arrived)
     for key, test in old.items():
         successor = new.get(key)
+        if not successor and _may_go(test, sources):
+            continue
         if successor and not test.has_parameters:
             successor = replace(successor, cases=_twins_kept(test, successor))
         _follow(test, successor, arrived, skipped_groups, sources, found)
@@ -300,7 +302,7 @@ def _never_ran(old: _Tests, new: _Tests, change: TestReport, sources: _Sources) 
         tests = [test for each in sources.after[path] for test in gained[each.name]]
         if any(_may_come_from(test, path, sources) for test in tests):
             continue
-        if not _has_skipped_group(path, gained, sources):
+        if not _may_hold_title(path, gained, sources):
             yield path
 
 
@@ -316,11 +318,24 @@ def _may_come_from(test: _Test, path: str, sources: _Sources) -> bool:
     return test.file in sources.texts and not is_its_own
 
 
-def _has_skipped_group(path: str, gained: Mapping[str, list[_Test]], sources: _Sources) -> bool:
-    """Node lists a skipped group in place of its tests. That is reported as skipped."""
+def _may_hold_title(path: str, gained: Mapping[str, list[_Test]], sources: _Sources) -> bool:
+    """True if the report has a new title without a file, and `path` may have made it."""
     text = sources.texts[path][1] or ""
-    tests = (test for same_name in gained.values() for test in same_name)
-    return any(test.skipped and not test.file and test.name in text for test in tests)
+    makes_titles = any(each.pattern for each in sources.after[path])
+    titles = [name for name, tests in gained.items() if any(not test.file for test in tests)]
+    if makes_titles and any(title not in sources.names_after for title in titles):
+        return True
+    return any(f"{quote}{title}{quote}" in text for title in titles for quote in "'\"`")
+
+
+def _may_go(test: _Test, sources: _Sources) -> bool:
+    """Node lists each file without tests as a test: a helper, or a script that only asserts."""
+    if test.name != test.file:
+        return False
+    if test.file not in sources.texts:
+        return not is_test_file(test.file)
+    before, after = sources.texts[test.file]
+    return after is not None or (None, before) in sources.texts.values()
 
 
 def failure_summary(report: TestReport) -> str:

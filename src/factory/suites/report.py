@@ -35,6 +35,8 @@ class TestCase:
     @property
     def plain_name(self) -> str:
         """The name without its parameters."""
+        if re.match(r"\[\d+\] ", self.name):  # Gradle leaves the method's name out: `[1] 2, 3`
+            return "[]"
         match = _WITH_PARAMETERS.fullmatch(self.name)
         return match[1] or match[2] if match else self.name
 
@@ -89,11 +91,20 @@ class TestReport:
             return is_test_file(mention.file) or (mention.looks_like_test and mention.is_labelled)
         if mention.is_title:
             return mention.is_labelled and any(" " in case.plain_name for case in self.cases)
-        if mention.is_labelled or not mention.looks_like_test:
-            return mention.looks_like_test
+        if not mention.looks_like_test:
+            # In Rust and Java, a test may have any name.
+            is_compound = re.fullmatch(r"[a-z][a-z0-9]*[_A-Z]\w+", mention.name)
+            return mention.is_labelled and bool(is_compound) and self._has_free_names
+        if mention.is_labelled:
+            return True
         # `TestClient` is no test where all are called `test_...`.
         style = re.compile(r"\btest_" if "test_" in mention.name else r"\b[Tt]est[A-Z]")
         return not mention.is_aside and any(style.match(case.name) for case in self.cases)
+
+    @property
+    def _has_free_names(self) -> bool:
+        names = [case.plain_name.rpartition("::")[2] for case in self.cases]
+        return not any(" " in name or name.lower().startswith("test") for name in names)
 
 
 def _may_be_in(case: TestCase, file: str) -> bool:
@@ -111,13 +122,14 @@ def _called(name: str, cases: list[TestCase]) -> list[TestCase]:
 
     ending = f" {_words(name)}"
     if " " not in ending.strip():  # a single word is too little to tell the end of a title by
-        return [case for case in cases if case.name.endswith(f" > {name}")]
-    return [
-        case
-        for case in cases
-        if f" {_words(case.scope + case.name)}".endswith(ending)
-        or f" {_words(case.scope + case.plain_name)}".endswith(ending)
-    ]
+        return [case for case in cases if case.name.endswith((f" > {name}", f"::{name}"))]
+    return [case for case in cases if any(each.endswith(ending) for each in _spellings(case))]
+
+
+def _spellings(case: TestCase) -> list[str]:
+    """The id in words: with and without the file's extension, and the parameters."""
+    scopes = (case.scope, re.sub(r"\.\w+::", "::", case.scope, count=1))
+    return [f" {_words(scope + name)}" for scope in scopes for name in (case.name, case.plain_name)]
 
 
 def _inside(name: str, cases: list[TestCase]) -> list[TestCase]:
