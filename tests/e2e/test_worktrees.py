@@ -59,11 +59,11 @@ def test_a_large_checkout_serves_the_next_issue_with_nothing_of_the_last_in_it(
     }
     fake_github.commit("main", files | {"lib/0/a": "a\n", "lib/1/b": "b\n"})
     litter = (
-        "git init -q lib/0; mkfifo lib/pipe; mkdir lib/empty; touch x.cache; "
+        "git init -q lib/0; mkfifo lib/pipe.cache; mkdir lib/empty; touch x.cache; "
         "chmod 500 lib/2; chmod 400 lib/3/*"
     )
     clean = (
-        'test -z "$(find lib -name .git -o -name pipe -o -name empty -o ! -perm -200)" '
+        'test -z "$(find lib -name .git -o -name pipe.cache -o -name empty -o ! -perm -200)" '
         "-a ! -e x.cache -a -w lib/2"
     )
     note = (
