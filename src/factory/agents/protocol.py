@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 from factory.model.checks import Check
 from factory.model.usage import Usage
 
-AgentStep = Literal["refine", "plan", "build", "review", "pr-review", "schedule"]
+AgentStep = Literal["refine", "plan", "build", "review", "pr-review", "schedule", "learn"]
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """The registry of agent kinds, and how loop.json names an agent."""
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from factory.config.values import AnyCase, StrictModel, Text, lower_keys, lower_text
 
@@ -94,6 +96,16 @@ class AgentSpec(StrictModel):
     format: Annotated[_FormatName, AnyCase] = Field(
         default="text", description="How to read the command's stdout."
     )
+    name: SkipJsonSchema[str] = ""  # its key in `agents`, if it has one
+
+    @property
+    def label(self) -> str:
+        """What the log, the pull request and `loop stats` call it."""
+        if self.name:
+            return self.name
+        if self.kind:
+            return f"{self.kind}:{self.model}" if self.model else self.kind
+        return "command"
 
     @property
     def is_bare_model(self) -> bool:
@@ -119,3 +131,38 @@ class AgentSpec(StrictModel):
 
 
 AgentValue = Annotated[AgentSpec, BeforeValidator(_to_agent_fields)]
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,38}", name):  # with `loop:agent:`, a label's 50 characters
+        raise ValueError(f"{name!r} cannot be a name: use up to 39 letters, digits, - and _")
+    return name
+
+
+AgentName = Annotated[str, AfterValidator(_check_name)]
+
+_KEYS_WITH_AN_AGENT = ("agent", "reader_agent", "review_agent", "fallback_agent")
+
+
+def with_names_resolved(settings: dict[str, Any]) -> dict[str, Any]:
+    """Replaces each name from `agents` by its value. Names are compared in any letter case."""
+    agents = settings.get("agents")
+    if not isinstance(agents, dict):
+        return settings
+    names = {name.lower(): name for name in agents}
+    if len(names) < len(agents):
+        raise ValueError("agents: two names differ only in their letter case: rename one")
+
+    def resolved(value: Any, seen: tuple[str, ...] = ()) -> Any:
+        name = names.get(lower_text(value)) if isinstance(value, str) else None
+        if name is None or name in seen:  # `"claude": "claude"` means the kind
+            return value
+        target = resolved(agents[name], (*seen, name))
+        fields = _expand_text(target) if isinstance(target, str) else target
+        return fields | {"name": name} if isinstance(fields, dict) else fields
+
+    changes = {key: resolved(settings[key]) for key in _KEYS_WITH_AN_AGENT if key in settings}
+    changes["agents"] = {name: resolved(name) for name in agents}
+    if isinstance(settings.get("escalate_to"), list):
+        changes["escalate_to"] = [resolved(value) for value in settings["escalate_to"]]
+    return settings | changes

@@ -25,7 +25,7 @@ _INHERITED_PROJECT_KEYS = {"test_files_command"}
 # What each type error expected, in JSON's terms. pydantic's own messages use Python's.
 _EXPECTED = {
     "int_type": "a whole number, with no quotes or point",
-    "float_type": "a number of seconds, with no quotes or unit",
+    "float_type": "a number, with no quotes or unit",
     "bool_type": "true or false, with no quotes",
     "string_type": "text in double quotes",
     "list_type": 'a list, such as ["a", "b"]',

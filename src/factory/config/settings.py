@@ -4,12 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from factory.config.agents import AgentSpec, AgentValue
+from factory.config.agents import AgentName, AgentSpec, AgentValue, with_names_resolved
 from factory.config.trackers import TrackerName
 from factory.config.values import (
     AnyCase,
     Branch,
     Count,
+    Dollars,
     Glob,
     HoursText,
     Label,
@@ -108,6 +109,24 @@ class Settings(StrictModel):
     review_agent: AgentValue | None = setting(
         None, "The reviewer, which only reads. Without it, the planner's agent reviews."
     )
+    agents: dict[AgentName, AgentValue] = setting(
+        {},
+        "Named agents. A name may stand wherever an agent may.",
+        doc="costs.md#the-ladder",
+    )
+    escalate_to: list[AgentValue] = setting(
+        [],
+        "Builders that each get a fresh attempt, in order, before an issue blocks.",
+        doc="costs.md#the-ladder",
+    )
+    fallback_agent: AgentValue | None = setting(
+        None, "Does any step whose own agent is in an outage.", doc="costs.md#fallback"
+    )
+    learn: bool = setting(
+        False,
+        "Draw lessons from maintainers' feedback on pull requests. `init` writes `true`.",
+        doc="lessons.md",
+    )
     agent_timeout: Seconds = setting(1800, "Seconds that one agent run may take.")
 
     max_workers: Annotated[Positive, Field(le=256)] = setting(
@@ -123,6 +142,18 @@ class Settings(StrictModel):
         0,
         "Tokens in any 24 hours, for all agent runs under this root and its projects. At the "
         "limit, the loop pauses. 0 sets no limit.",
+    )
+    max_issue_usd: Dollars = setting(
+        0,
+        "Dollars for one run of an issue, over all its builders. At the limit, the issue blocks. "
+        "0 sets no limit.",
+        doc="costs.md#budgets",
+    )
+    max_daily_usd: Dollars = setting(
+        0,
+        "Dollars in any 24 hours, for all agent runs under this root and its projects. At the "
+        "limit, the loop pauses. 0 sets no limit.",
+        doc="costs.md#budgets",
     )
     hours: HoursText | None = setting(
         None,
@@ -260,13 +291,20 @@ class Settings(StrictModel):
         None, "Where an editor finds `loop.schema.json`.", per_project=True, key="$schema"
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _resolve_agent_names(cls, values: Any) -> Any:
+        return with_names_resolved(values) if isinstance(values, dict) else values
+
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
-        if self.agent.is_bare_model:
-            raise ValueError(
-                f"agent: {self.agent.kind} only plans and reviews: "
-                "make it reader_agent or review_agent"
-            )
+        builders = [("agent", self.agent), *(("escalate_to", each) for each in self.escalate_to)]
+        for key, builder in builders:
+            if builder.is_bare_model:
+                raise ValueError(
+                    f"{key}: {builder.kind} only plans and reviews: "
+                    "make it reader_agent or review_agent"
+                )
         if self.ready_label.lower() == self.blocked_label.lower():
             raise ValueError("ready_label and blocked_label are the same: change one")
         if self.test_paths == []:

@@ -108,6 +108,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pat
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, le=10_000_000)]
+Dollars = Annotated[float, Field(ge=0, le=1_000_000_000)]
 Megabytes = Annotated[float, Field(gt=0, le=1_000_000)]
 Pattern = Annotated[Text, AfterValidator(_check_pattern)]
 Glob = Annotated[Text, AfterValidator(_check_glob)]
