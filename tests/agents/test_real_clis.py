@@ -120,6 +120,62 @@ def test_a_reader_reads_its_notes_and_cannot_write(cli, sandboxed, tmp_path):
     assert [path.name for path in harness.checkout.iterdir()] == [".git"]
 
 
+def add_history_and_tests(harness):
+    """Commits run_tests.sh, which leaves a cache and tries to change git's config."""
+    harness.write("run_tests.sh", 'echo "tested $1" | tee cache.txt; git config alias.left behind')
+    git = ["git", "-C", harness.checkout, "-c", "user.name=Ada", "-c", "user.email=a@example.org"]
+    subprocess.run([*git, "add", "."], check=True)
+    subprocess.run([*git, "commit", "-qm", "The first commit"], check=True)
+
+
+@each_cli
+@pytest.mark.parametrize("step", ["plan", "review"])
+def test_a_sandboxed_reader_of_an_issue_runs_git_and_the_tests(cli, step, tmp_path):
+    lines = ["git log | head", "git blame run_tests.sh", "sh run_tests.sh one", "touch new.txt"]
+    turns = [*({"shell": line} for line in lines), DONE]
+    with real_cli(cli, turns, tmp_path, test_command="sh run_tests.sh") as (harness, model):
+        add_history_and_tests(harness)
+        assert harness.agent.readers_run_commands
+        assert isinstance(harness.run(step), Answer)
+    log, blame, tests, other = model.tool_results()
+    assert "The first commit" in log
+    assert "(Ada " in blame
+    assert "tested one" in tests
+    assert "not allowed in this step" in other
+    assert (harness.checkout / "cache.txt").exists()
+    assert "behind" not in (harness.checkout / ".git/config").read_text()
+
+
+def test_claude_reads_the_history_of_a_project_without_tests(tmp_path):
+    with real_cli("claude", [{"shell": "git log"}, DONE], tmp_path) as (harness, model):
+        add_history_and_tests(harness)
+        harness.run("plan")
+    assert "The first commit" in model.tool_results()[0]
+
+
+@each_cli
+@pytest.mark.parametrize(
+    ("step", "sandboxed"),
+    [("review", False), ("refine", True), ("pr-review", True), ("schedule", True)],
+)
+def test_any_other_reader_runs_no_tests(cli, step, sandboxed, tmp_path):
+    tests = "sh run_tests.sh"
+    turns = [{"shell": f"{tests} one"}, DONE]
+    with real_cli(cli, turns, tmp_path, sandboxed, test_command=tests) as (harness, model):
+        add_history_and_tests(harness)
+        assert harness.agent.readers_run_commands == sandboxed
+        assert isinstance(harness.run(step), Answer)
+    assert "tested one" not in model.tool_results()[0]
+
+
+def test_a_reader_whose_args_drop_the_guard_gets_no_shell(tmp_path):
+    turns = [{"shell": "touch new.txt; echo $((6 * 7))!"}, DONE]
+    with real_cli("claude", turns, tmp_path, spec={"args": ["--bare"]}) as (harness, model):
+        assert not harness.agent.readers_run_commands
+        harness.run("plan")
+    assert "42!" not in model.tool_results()[0]
+
+
 @each_cli
 def test_a_reader_runs_only_what_it_was_granted(cli, tmp_path):
     turns = [{"shell": "sh errors.sh today"}, {"shell": "sh other.sh"}, DONE]

@@ -279,8 +279,15 @@ class ClaudeAgent(KnownAgent):
     sign_in = _SIGN_IN
     protected_paths = ("/CLAUDE.md", "/CLAUDE.local.md", "/.claude/", "/.mcp.json")
 
+    @property
+    def readers_run_commands(self) -> bool:
+        return self.program.sandboxed and not self._flag_that_drops_the_guard()
+
     def run(self, request: Request) -> Result:
-        policy = policy_for(self.spec, request, self.config, sandboxed=self.program.sandboxed)
+        guarded = not self._flag_that_drops_the_guard()
+        policy = policy_for(
+            self.spec, request, self.config, sandboxed=self.program.sandboxed, guarded=guarded
+        )
         with self.program.private_folder() as folder, self.program.private_folder() as marks:
             mark = GuardMark(marks, _WHY_NO_HOOK)
             (folder / "settings.json").write_text(json.dumps(_settings(policy, mark.path)))
@@ -398,7 +405,7 @@ def _tools(policy: Policy) -> list[str]:
     tools += [rule.partition("(")[0] for rule in policy.tools if not rule.startswith("mcp__")]
     if policy.edits:
         tools += _EDITING_TOOLS
-    if policy.edits or policy.commands:
+    if policy.edits or policy.commands or policy.investigates:
         tools.append("Bash")
     return list(dict.fromkeys(tools))
 
@@ -410,6 +417,8 @@ def _rules(policy: Policy) -> list[str]:
         rules += ["Bash", "Read", *_EDITING_TOOLS]
     elif policy.edits:
         rules.append("Edit(./**)")
+    elif policy.investigates:
+        rules.append("Bash")  # the guard picks the commands, as it does for codex
     return rules
 
 

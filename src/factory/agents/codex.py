@@ -225,8 +225,15 @@ class CodexAgent(KnownAgent):
     sign_in = _SIGN_IN
     protected_paths = ("/AGENTS.md", "/AGENTS.override.md", "/.codex/")
 
+    @property
+    def readers_run_commands(self) -> bool:
+        return self.program.sandboxed and not self._flag_that_drops_the_guard()
+
     def run(self, request: Request) -> Result:
-        policy = policy_for(self.spec, request, self.config, sandboxed=self.program.sandboxed)
+        guarded = not self._flag_that_drops_the_guard()
+        policy = policy_for(
+            self.spec, request, self.config, sandboxed=self.program.sandboxed, guarded=guarded
+        )
         # This is tried first, because a run in a broken sandbox is paid for all the same.
         if error := self._own_sandbox_error(policy):
             return Outage(f"{self.name}: {_no_sandbox(error)}")
@@ -235,7 +242,7 @@ class CodexAgent(KnownAgent):
             mark = GuardMark(marks, _WHY_NO_HOOK)
             command = [*self._command(policy, mark.path), "-"]
             child = guarded_child(self.program, command, request, policy, mark.path)
-            if self._flag_that_drops_the_guard():
+            if not guarded:
                 return self.program.run(child, request)
             return self.program.run(child, request, mark.fault)
 

@@ -29,6 +29,10 @@ class CommandAgent:
             cli = agent_class(format)
             self._program = Program(self.name, config, launcher, cli.stream, cli.sign_in)
 
+    @property
+    def readers_run_commands(self) -> bool:
+        return self._program.sandboxed
+
     def run(self, request: Request) -> Result:
         child = self._program.child(self._command, request.cwd)
         return self._program.run(child, request)

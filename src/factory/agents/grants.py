@@ -32,12 +32,21 @@ _TOOL_RULE = re.compile(
     re.DOTALL,
 )
 _TEST_RUNNER = re.compile(r"test|spec|jest|mocha|[nt]ox$|phpunit")
+# The steps that read the loop's own work on an approved issue, and so may run its tests.
+_INVESTIGATING_STEPS = ("plan", "review")
 
 
-def policy_for(spec: AgentSpec, request: Request, config: Config, *, sandboxed: bool) -> Policy:
-    """Returns what the guard allows in this run. `sandboxed` is True inside the loop's sandbox."""
+def policy_for(
+    spec: AgentSpec, request: Request, config: Config, *, sandboxed: bool, guarded: bool = True
+) -> Policy:
+    """Returns what the guard allows in this run.
+
+    `sandboxed` is True inside the loop's sandbox. `guarded` is False if `args` drop the guard.
+    """
     settings = config.settings
     builds = request.step == "build"
+    investigates = sandboxed and guarded and request.step in _INVESTIGATING_STEPS
+    runs_tests = builds or investigates
 
     # A refiner may read text that nobody has approved, so it is granted nothing.
     entries = [] if request.step == "refine" else [*spec.allow, *request.allow]
@@ -48,7 +57,7 @@ def policy_for(spec: AgentSpec, request: Request, config: Config, *, sandboxed: 
             commands.append(pattern)
         else:
             tools.append(entry)
-    if builds:
+    if runs_tests:
         for line in filter(None, [settings.test_command, settings.test_files_command]):
             commands += _test_command_patterns(line)
 
@@ -63,7 +72,8 @@ def policy_for(spec: AgentSpec, request: Request, config: Config, *, sandboxed: 
         any_command=builds and sandboxed,
         commands=list(dict.fromkeys(commands)),
         tools=tools,
-        test_command=(settings.test_command or "") if builds else "",
+        test_command=(settings.test_command or "") if runs_tests else "",
+        investigates=investigates,
     )
 
 
@@ -77,6 +87,9 @@ def guarded_child(
     readable = list(PYTHON_FILES)
     if not policy.edits and not policy.commands:
         readable.append(request.cwd)
+    elif policy.investigates:
+        # The loop undoes a reader's changes to the files, but not those to git's config or refs.
+        readable.append(request.cwd / ".git")
     return replace(program.child(command, request.cwd), readable=readable, writable=[mark.parent])
 
 

@@ -41,6 +41,10 @@ class KnownAgent(ABC):
         self.config = config
         self.program = Program(self.name, config, launcher, self.stream, self.sign_in)
 
+    @property
+    def readers_run_commands(self) -> bool:
+        return False
+
     @abstractmethod
     def run(self, request: Request) -> Result:
         """See `Agent.run`."""

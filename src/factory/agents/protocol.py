@@ -64,6 +64,10 @@ class Agent(Protocol):
 
     name: str
 
+    @property
+    def readers_run_commands(self) -> bool:
+        """True if its `plan` and `review` runs may read git's history and run the tests."""
+
     def run(self, request: Request) -> Result:
         """Runs one new process. A halted run is Failed, with the usage that it had reported."""
 

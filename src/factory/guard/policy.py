@@ -35,6 +35,7 @@ class Policy(NamedTuple):
     commands: Sequence[str] = ()  # the granted commands, where * stands for anything
     tools: Sequence[str] = ()  # the granted tools, written as claude's permission rules
     test_command: str = ""
+    investigates: bool = False  # a reader that has a shell, for git's history and the tests
 
     def check_read(self, path: Path) -> None:
         """Raises Refused if `path` is outside the worktree and holds credentials."""

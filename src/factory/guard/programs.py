@@ -71,6 +71,7 @@ _READ_ONLY = (
     r"cat|cd|pwd|ls|tree|head|tail|nl|wc|grep|rg|find|sed|sort|uniq|cut|tr|diff|stat|file|jq"
     r"|echo|printf|true|test|\[+|which|for|done|fi|\}"
     r"|git (status|diff|log|show|grep|blame|ls-files|ls-tree|rev-parse|merge-base)"
+    r"|git (annotate|shortlog|rev-list|describe|cat-file|diff-tree|show-ref|for-each-ref|name-rev)"
 )
 
 # Options that make a read-only command run a program or write a file.
