@@ -44,7 +44,7 @@ def test_an_answer_with_its_tokens(server, tmp_path):
     harness = AgentHarness(tmp_path, AGENT, sandbox_agents=True)
     prompt = "word " * 10_000
     assert harness.run("review", prompt) == Answer(
-        "Fine.\nVERDICT: PASS", Usage(input=120, output=8)
+        "Fine.\nVERDICT: PASS", Usage(input=120, output=8, cost_usd=0), AGENT["model"]
     )
     assert harness.lines == ["Fine.", "VERDICT: PASS"]
     path, body = server.asked

@@ -156,7 +156,7 @@ def test_claude_reads_the_history_of_a_project_without_tests(tmp_path):
 @each_cli
 @pytest.mark.parametrize(
     ("step", "sandboxed"),
-    [("review", False), ("refine", True), ("pr-review", True), ("schedule", True)],
+    [("review", False), ("refine", True), ("pr-review", True), ("schedule", True), ("learn", True)],
 )
 def test_any_other_reader_runs_no_tests(cli, step, sandboxed, tmp_path):
     tests = "sh run_tests.sh"
@@ -372,7 +372,8 @@ def test_claude_says_which_cap_it_reached(cap, tmp_path):
     turns = [{"shell": "ls", "usage": {"input": 50_000}}, {"shell": "ls"}, DONE]
     with real_cli("claude", turns, tmp_path, spec={"args": cap}) as (harness, _):
         result = harness.run()
-    assert result == Failed(f"claude reached its {cap[0]}", result.usage, reached_cap=True)
+    assert isinstance(result, Failed)
+    assert (result.reason, result.reached_cap) == (f"claude reached its {cap[0]}", True)
     assert result.usage.cost_usd > 0.01
 
 
@@ -481,3 +482,111 @@ def test_the_check_names_a_flag_that_this_version_lacks(cli, word, tmp_path):
         [failure] = failures(harness.agent)
     assert word in failure
     assert "npm install -g" in failure
+
+
+@each_cli
+def test_a_schedule_edits_only_if_it_is_asked_to(cli, tmp_path):
+    turns = [write_call(cli, tmp_path / "checkout/new.txt", "x"), DONE]
+    with real_cli(cli, turns, tmp_path) as (harness, _):
+        harness.run("schedule")
+        assert not (harness.checkout / "new.txt").exists()
+        harness.run("schedule", edits=True)
+    assert (harness.checkout / "new.txt").exists()
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [{}, {"model": "not-in-any-table"}, {"args": ["--max-budget-usd=50"]}],
+    ids=["default", "unpriced", "higher cap of its own"],
+)
+@pytest.mark.parametrize("usage", [{"output": 90_000}, {"input": 190_000}], ids=["out", "in"])
+def test_claude_is_stopped_at_the_budget_and_its_edits_stay(spec, usage, tmp_path):
+    turns = [
+        write_call("claude", tmp_path / "checkout/early.txt", "x"),
+        {"shell": "ls", "usage": usage},
+        write_call("claude", tmp_path / "checkout/late.txt", "x"),
+        DONE,
+    ]
+    with real_cli("claude", turns, tmp_path, spec=spec) as (harness, model):
+        result = harness.run(max_usd=0.5)
+    assert len(model.requests().splitlines()) == 2
+    assert isinstance(result, Failed), result
+    assert (result.over_budget, result.reached_cap) == (True, False)
+    assert result.usage.cost_usd >= 0.5
+    assert (harness.checkout / "early.txt").exists()
+    assert not (harness.checkout / "late.txt").exists()
+
+
+def test_claude_keeps_a_lower_cap_of_its_own_and_finishes_within_the_budget(tmp_path):
+    turns = [{"shell": "ls", "usage": {"input": 50_000}}, DONE]
+    with real_cli("claude", turns, tmp_path) as (harness, model):
+        finished = harness.run(max_usd=5)
+        requests = model.requests()
+        assert harness.run(max_usd=0).over_budget
+        assert model.requests() == requests
+        harness.agent.spec.args.extend(["--max-budget-usd", "0.01"])
+        capped = harness.run(max_usd=5)
+    assert isinstance(finished, Answer)
+    assert not finished.usage.is_estimate
+    assert f'"model": "{finished.model}"' in requests
+    assert (capped.reached_cap, capped.over_budget) == (True, False)
+
+
+@pytest.mark.parametrize("as_command", [False, True], ids=["kind", "command"])
+def test_a_subagent_of_claude_spends_the_budget_too(as_command, tmp_path):
+    call = {"name": "Agent", "input": {"description": "look", "prompt": "SUBTASK"}}
+    look = {"tools": [{"name": "Glob", "input": {"pattern": "*"}}], "usage": {"input": 150_000}}
+    silence = DONE | {"hang": True}
+    script = [
+        {"match": "SUBTASK", "turns": [look, silence]},
+        {"turns": [{"tools": [call]}, silence]},
+    ]
+    agent = {"kind": "claude", "allow": ["Agent(general-purpose)"]}
+    if as_command:
+        switches = (
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"
+        )
+        line = f"{switches} claude -p --output-format stream-json --verbose --tools Agent,Glob"
+        agent = {"command": line, "format": "claude"}
+    with scripted_model("claude", script, tmp_path) as model, only_environment(model.environment):
+        result = AgentHarness(tmp_path, agent, agent_timeout=60).run(max_usd=0.25)
+    assert result.over_budget, result
+    assert result.usage.input == 150_100
+    assert result.usage.cost_usd >= 0.25
+
+
+def test_a_halted_claude_is_priced_with_all_its_output(tmp_path):
+    turns = [{"text": "Looking.", "shell": "ls", "usage": {"output": 7000}}, DONE | {"hang": True}]
+    with real_cli("claude", turns, tmp_path) as (harness, model):
+        result = harness.run(halted=lambda: model.requests().count("\n") > 1)
+    assert (result.usage.input, result.usage.output) == (100, 7000)
+    assert result.usage.is_estimate
+    assert not result.over_budget
+
+
+@pytest.mark.parametrize(
+    ("file", "arguments"),
+    [(None, []), ("config.toml", []), ("cheap.config.toml", ["--profile", "cheap"])],
+    ids=["default", "config", "profile"],
+)
+def test_codex_is_priced_by_the_model_that_ran_and_is_not_stopped(file, arguments, tmp_path):
+    turns = [{"shell": "ls", "usage": {"input": 100_000}}, DONE]
+    with real_cli("codex", turns, tmp_path, max_issue_usd=5) as (harness, model):
+        harness.agent.spec.args.extend(arguments)
+        if file:
+            (tmp_path / "home/.codex").mkdir()
+            (tmp_path / "home/.codex" / file).write_text('model = "gpt-5.5"')
+        assert failures(harness.agent) == []
+        result = harness.run(max_usd=0.001)
+    assert isinstance(result, Answer), result
+    assert json.loads(model.requests().splitlines()[-1])["body"]["model"] == result.model
+    assert (result.model == "gpt-5.5") == bool(file)
+    assert result.usage.is_estimate
+    assert result.usage.cost_usd > 0.001
+
+
+def test_the_check_warns_of_a_codex_model_without_a_price(tmp_path):
+    spec = {"model": "home-made"}
+    with real_cli("codex", [], tmp_path, spec=spec, max_daily_usd=5) as (harness, _):
+        [warning] = failures(harness.agent)
+    assert "lacks 'home-made', so max_daily_usd cannot hold" in warning

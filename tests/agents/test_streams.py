@@ -1,4 +1,5 @@
 import json
+import os
 from datetime import datetime
 
 import pytest
@@ -9,7 +10,7 @@ from factory.agents.codex import CodexStream, reset_time
 from factory.agents.program import agent_class
 from factory.agents.protocol import Answer, Failed, Outage
 from factory.model.usage import Usage
-from tests.agents.harness import AgentHarness
+from tests.agents.harness import AgentHarness, only_environment
 from tests.scripted_model import STREAMS
 
 RECORDED = json.loads((STREAMS / "index.json").read_text())
@@ -23,16 +24,21 @@ OUTAGES = {
 def replay(folder, file, cli, code=0):
     command = ["sh", "-c", f'cat "$0"; exit {code}', str(STREAMS / file)]
     harness = AgentHarness(folder, {"command": command, "format": cli})
-    return harness.run(), harness.lines
+    with only_environment({"PATH": os.environ["PATH"], "HOME": str(folder)}):
+        return harness.run(), harness.lines
 
 
 @pytest.mark.parametrize("case", RECORDED, ids=lambda case: case["file"])
 def test_each_recorded_stream_gives_its_result_and_usage(case, tmp_path):
     result, _ = replay(tmp_path, case["file"], case["cli"], case["exit_code"])
     cost = case["cost_usd"] and pytest.approx(case["cost_usd"])
-    assert result.usage == Usage(**case["tokens"] or {}, cost_usd=cost)
+    if case["file"] == "claude-sigterm.jsonl":  # no final event, so its one message is priced
+        assert result.usage == Usage(1000, 1, 0, 0, pytest.approx(0.00402), is_estimate=True)
+    else:
+        assert result.usage == Usage(**case["tokens"] or {}, cost_usd=cost)
+    assert result.model.startswith("claude-") == (case["cli"] == "claude")
     if case["classification"] == "ok":
-        assert result == Answer(case["final_text"], result.usage)
+        assert result == Answer(case["final_text"], result.usage, result.model)
     elif case["classification"] in OUTAGES:
         assert isinstance(result, Outage)
         assert f": {OUTAGES[case['classification']]}: " in result.reason

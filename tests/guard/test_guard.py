@@ -213,9 +213,9 @@ def policy(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("TMPDIR", str(tmp_path / "temp"))
 
-    def make(step="build", allow=(), sandboxed=True, **values):
+    def make(step="build", allow=(), sandboxed=True, edits=False, **values):
         config = Config(Paths(tmp_path / "clone"), Settings(**values))
-        request = Request(step, "", worktree, print, denied=DENIED, allow=allow)
+        request = Request(step, "", worktree, print, denied=DENIED, allow=allow, edits=edits)
         made = policy_for(config.settings.agent, request, config, sandboxed=sandboxed)
         return made._replace(scratch=[])  # or all of tmp_path would be writable
 
@@ -300,6 +300,9 @@ def test_tools_other_than_the_shell_are_checked_too(policy, tool, arguments, rea
         ({"step": "review", "test_command": "pytest -q"}, "pytest a.py | tail", "python a.py"),
         ({"step": "plan", "test_command": "pytest"}, "pytest > $TMPDIR/log", "pytest > log"),
         ({"step": "plan", "test_files_command": "./check {files}"}, "./check a", "./other"),
+        ({"step": "learn", "test_command": "pytest", "allow": ["pytest"]}, "cat a.py", "pytest"),
+        ({"step": "schedule", "edits": True}, "node a.js > a.txt", "touch loop.json"),
+        ({"step": "pr-review", "edits": True}, "cat a.py", "touch a.txt"),
         ({"step": "plan"}, "git shortlog -s; git rev-list HEAD; git blame a", "git checkout a"),
         ({"step": "review"}, "git diff HEAD", "git -c core.pager=a log"),
         ({"step": "review"}, "find . -name a | xargs cat", "find . -exec node {} +"),

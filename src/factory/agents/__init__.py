@@ -11,8 +11,7 @@ from factory.process.launcher import Launcher
 def make_agent(spec: AgentSpec, config: Config, launcher: Launcher) -> Agent:
     if spec.kind:
         return agent_class(spec.kind)(spec, config, launcher)
-    assert spec.command  # a spec has either a kind or a command
-    return CommandAgent(spec.command, spec.format, config, launcher)
+    return CommandAgent(spec, config, launcher)
 
 
 def protected_paths() -> list[str]:

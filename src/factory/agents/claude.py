@@ -4,11 +4,14 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from factory.agents.claude_usage import NO_MODEL, MessageTally, final_usage
 from factory.agents.flags import check_flags
 from factory.agents.grants import (
     HOOK_SECONDS,
@@ -18,14 +21,15 @@ from factory.agents.grants import (
     policy_for,
 )
 from factory.agents.guard_mark import GuardMark
+from factory.agents.options import last_value, without_option
+from factory.agents.prices import priced
 from factory.agents.program import KnownAgent
-from factory.agents.protocol import Outage, Request, Result
+from factory.agents.protocol import Failed, Outage, Request, Result
 from factory.agents.refusals import access_returns_at, account_refusal
 from factory.agents.sign_in import SignIn
 from factory.agents.stream import (
     EventStream,
     Json,
-    as_amount,
     as_count,
     as_object,
     as_objects,
@@ -136,14 +140,6 @@ _OUTAGE_BY_STATUS = {
     429: "usage limit",
 }
 _CAP_BY_SUBTYPE = {"error_max_budget_usd": "--max-budget-usd", "error_max_turns": "--max-turns"}
-# The keys of the token counts, in the order of `Usage`'s fields.
-_MODEL_KEYS = ("inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
-_RUN_KEYS = (
-    "input_tokens",
-    "output_tokens",
-    "cache_creation_input_tokens",
-    "cache_read_input_tokens",
-)
 _LATEST_TIMESTAMP = 2**32
 
 
@@ -153,14 +149,23 @@ class ClaudeStream(EventStream):
     _api_error = ""
     _resets_at: datetime | None = None
 
+    def __init__(self, log: Callable[[str], None]) -> None:
+        super().__init__(log)
+        self._tally = MessageTally()
+        self._open_calls: set[str] = set()
+
     def read(self, event: Json) -> None:
         match event.get("type"):
+            case "system" if event.get("subtype") == "init":
+                self.model = as_text(event.get("model")) or self.model
+            case "stream_event":
+                self._read_part(_thread(event), as_object(event.get("event")))
             case "assistant":
                 self._read_message(event)
             case "user":  # the results of tool calls
                 for block in _content_blocks(event):
                     if block.get("type") == "tool_result":
-                        self._read_tool_result(block)
+                        self._read_tool_result(block, as_object(event.get("tool_use_result")))
             case "rate_limit_event":
                 self._resets_at = _reset_time(as_object(event.get("rate_limit_info")))
             case "system" if event.get("subtype") == "api_retry":
@@ -168,16 +173,46 @@ class ClaudeStream(EventStream):
             case "result":
                 self._read_result(event)
 
+    def _read_part(self, thread: str, part: Json) -> None:
+        """Only these events have a message's whole count of output tokens."""
+        if part.get("type") == "message_start":
+            self._count_message(thread, as_object(part.get("message")))
+        elif part.get("type") == "message_delta":
+            self._tally.update_latest(thread, part.get("usage"))
+            self._update_usage()
+
+    def _count_message(self, thread: str, message: Json) -> None:
+        model = as_text(message.get("model"))
+        if not thread and model not in ("", NO_MODEL):
+            self.model = model
+        self._tally.add_message(thread, message, self.model)
+        self.tools_are_done = False
+        self._update_usage()
+
+    def _update_usage(self) -> None:
+        self.turns = len(self._tally)
+        if not self.ended:
+            self.usage = self._tally.usage
+
     def _read_message(self, event: Json) -> None:
+        self._count_message(_thread(event), as_object(event.get("message")))
         self._api_error = as_text(event.get("error"))
         for block in _content_blocks(event):
             if block.get("type") == "text":
                 self.add_message(as_text(block.get("text")))
             elif block.get("type") == "tool_use":
+                self._open_calls.add(as_text(block.get("id")))
                 arguments = as_object(block.get("input"))
                 self.log_call(as_text(block.get("name")), _main_argument(arguments))
 
-    def _read_tool_result(self, block: Json) -> None:
+    def _read_tool_result(self, block: Json, report: Json) -> None:
+        call = as_text(block.get("tool_use_id"))
+        self._open_calls.discard(call)
+        self.tools_are_done = not self._open_calls
+        if "agentId" in report and "usage" in report:
+            self._tally.add_subagents_end(call, report, self.model)
+            self._update_usage()
+
         content = as_text(block.get("content"))
         if block.get("is_error"):
             self.log("  " + one_line(content, 300))
@@ -186,7 +221,8 @@ class ClaudeStream(EventStream):
             self.ran_a_tool = True
 
     def _read_result(self, event: Json) -> None:
-        self.finish(_usage(event))
+        usage = priced(final_usage(event), self.model)
+        self.finish(self.usage if usage == Usage() else usage)
         subtype = as_text(event.get("subtype"))
         if subtype in _CAP_BY_SUBTYPE:
             self.reached_cap = True
@@ -214,6 +250,10 @@ class ClaudeStream(EventStream):
         return _OUTAGE_BY_STATUS.get(http_status) or account_refusal(self.error)
 
 
+def _thread(event: Json) -> str:
+    return as_text(event.get("parent_tool_use_id"))
+
+
 def _content_blocks(event: Json) -> list[Json]:
     return as_objects(as_object(event.get("message")).get("content"))
 
@@ -232,22 +272,10 @@ def _reset_time(limit: Json) -> datetime | None:
     return None
 
 
-def _usage(result: Json) -> Usage:
-    """Prefers `modelUsage`, because `usage` leaves out subagents."""
-    cost = Usage(cost_usd=as_amount(result.get("total_cost_usd")))
-    models = as_object(result.get("modelUsage")).values()
-    if not models:
-        return cost + _tokens(result.get("usage"), _RUN_KEYS)
-    return sum((_tokens(model, _MODEL_KEYS) for model in models), cost)
-
-
-def _tokens(counts: object, keys: tuple[str, ...]) -> Usage:
-    return Usage(*(as_count(as_object(counts).get(key)) for key in keys))
-
-
 # The command line
 
 _HEADLESS = ["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "dontAsk"]
+_BUDGET_FLAG = "--max-budget-usd"
 _LOAD_NOTHING = ["--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"]
 _FEATURES_OFF = {
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
@@ -284,6 +312,11 @@ class ClaudeAgent(KnownAgent):
         return self.program.sandboxed and not self._flag_that_drops_the_guard()
 
     def run(self, request: Request) -> Result:
+        model = self.spec.model or self.chosen_model(self.spec.args)
+        if request.max_usd is not None and request.max_usd <= 0:  # claude refuses such a cap
+            reason = f"{self.name} was not started: nothing is left of max_issue_usd"
+            return Failed(reason, Usage(cost_usd=0.0), over_budget=True, model=model)
+
         guarded = not self._flag_that_drops_the_guard()
         policy = policy_for(
             self.spec, request, self.config, sandboxed=self.program.sandboxed, guarded=guarded
@@ -293,14 +326,14 @@ class ClaudeAgent(KnownAgent):
             (folder / "settings.json").write_text(json.dumps(_settings(policy, mark.path)))
             (folder / "mcp.json").write_text(json.dumps({"mcpServers": self._mcp_servers(policy)}))
 
-            command = self._command(policy, folder, request.notes)
+            command = self._command(policy, folder, request.notes, request.max_usd)
             child = guarded_child(self.program, command, request, policy, mark.path)
             child = replace(
                 child, variables=self._variables(folder), readable=[*child.readable, folder]
             )
             if self._needs_hook(policy):
-                return self.program.run(child, request, mark.fault)
-            return self.program.run(child, request)
+                return self.program.run(child, request, mark.fault, model=model)
+            return self.program.run(child, request, model=model)
 
     def _needs_hook(self, policy: Policy) -> bool:
         """A reader has no hook if it is granted nothing, and its `args` may drop the hook."""
@@ -310,9 +343,12 @@ class ClaudeAgent(KnownAgent):
         given_flags = {argument.partition("=")[0] for argument in self.spec.args}
         return next((flag for flag in _FLAGS_THAT_DROP_THE_GUARD if flag in given_flags), None)
 
-    def _command(self, policy: Policy, folder: Path, notes: Path | None) -> list[str]:
+    def _command(
+        self, policy: Policy, folder: Path, notes: Path | None, max_usd: float | None
+    ) -> list[str]:
         """Returns the command line, which names settings.json and mcp.json in `folder`."""
         command = ["claude", *_HEADLESS, *_LOAD_NOTHING, "--no-session-persistence"]
+        command.append("--include-partial-messages")
         command += ["--tools", ",".join(_tools(policy))]
         command += ["--settings", str(folder / "settings.json")]
         command += ["--mcp-config", str(folder / "mcp.json")]
@@ -320,7 +356,17 @@ class ClaudeAgent(KnownAgent):
             command += ["--add-dir", str(notes)]
         if self.spec.model:
             command += ["--model", self.spec.model]
-        return command + self.spec.args
+        return command + self._args_with_budget(max_usd)
+
+    def _args_with_budget(self, max_usd: float | None) -> list[str]:
+        """claude stops itself, also on a model that the price table lacks. The lower cap holds."""
+        args = self.spec.args
+        if max_usd is None:
+            return args
+        with suppress(ValueError):
+            if float(last_value(args, _BUDGET_FLAG)) < max_usd:
+                return args
+        return [_BUDGET_FLAG, str(max_usd), *without_option(args, _BUDGET_FLAG)]
 
     def _variables(self, folder: Path) -> dict[str, str]:
         """Returns claude's variables, and writes the script that one names into `folder`."""
@@ -360,7 +406,8 @@ class ClaudeAgent(KnownAgent):
     def _check_flags(self) -> Check | None:
         with self.program.private_folder() as folder:
             (folder / "settings.json").write_text("{}")
-            command = self._command(Policy(str(folder)), folder, notes=folder)
+            max_usd = self.config.settings.max_issue_usd or None
+            command = self._command(Policy(str(folder)), folder, folder, max_usd)
             return check_flags(self.program, command, _INSTALL, _FEATURES_OFF, readable=[folder])
 
     def _check_sign_in(self) -> Check:

@@ -4,11 +4,14 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
 
+from factory.agents.budget import check_price
+from factory.agents.codex_model import chosen_model, default_model
 from factory.agents.codex_sandbox import SANDBOX_ERROR, SANDBOX_FIX, own_sandbox_error
 from factory.agents.flags import check_flags, refused_command_line
 from factory.agents.grants import (
@@ -224,6 +227,19 @@ class CodexAgent(KnownAgent):
     stream = CodexStream
     sign_in = _SIGN_IN
     protected_paths = ("/AGENTS.md", "/AGENTS.override.md", "/.codex/")
+    reports_dollars = False
+    _default_model = ""
+
+    @classmethod
+    def chosen_model(cls, args: Sequence[str]) -> str:
+        return chosen_model(args, _SIGN_IN.folder)
+
+    def _model(self) -> str:
+        model = self.spec.model or self.chosen_model(self.spec.args)
+        if model or "--oss" in self.spec.args:  # a local model is not the catalog's
+            return model
+        self._default_model = self._default_model or default_model(self.program)
+        return self._default_model
 
     @property
     def readers_run_commands(self) -> bool:
@@ -234,17 +250,18 @@ class CodexAgent(KnownAgent):
         policy = policy_for(
             self.spec, request, self.config, sandboxed=self.program.sandboxed, guarded=guarded
         )
+        model = self._model()
         # This is tried first, because a run in a broken sandbox is paid for all the same.
         if error := self._own_sandbox_error(policy):
-            return Outage(f"{self.name}: {_no_sandbox(error)}")
+            return Outage(f"{self.name}: {_no_sandbox(error)}", model=model)
 
         with self.program.private_folder() as marks:
             mark = GuardMark(marks, _WHY_NO_HOOK)
             command = [*self._command(policy, mark.path), "-"]
             child = guarded_child(self.program, command, request, policy, mark.path)
             if not guarded:
-                return self.program.run(child, request)
-            return self.program.run(child, request, mark.fault)
+                return self.program.run(child, request, model=model)
+            return self.program.run(child, request, mark.fault, model=model)
 
     def _flag_that_drops_the_guard(self) -> str | None:
         flag = _DROPS_THE_GUARD.search(" ".join(self.spec.args))
@@ -305,6 +322,8 @@ class CodexAgent(KnownAgent):
         if flag := self._flag_that_drops_the_guard():
             message = "builds without the guard" if builds else "runs without the guard"
             checks.append(Check("WARN", self.name, message, f'take {flag} out of "args"'))
+        if warning := check_price(self.config.settings, self.name, self._model, 'set its "model"'):
+            checks.append(warning)
         return checks
 
     def _check_features(self, command: list[str]) -> Check | None:

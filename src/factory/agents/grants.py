@@ -34,6 +34,8 @@ _TOOL_RULE = re.compile(
 _TEST_RUNNER = re.compile(r"test|spec|jest|mocha|[nt]ox$|phpunit")
 # The steps that read the loop's own work on an approved issue, and so may run its tests.
 _INVESTIGATING_STEPS = ("plan", "review")
+# A refiner may read text that nobody has approved, and a learner needs only its prompt.
+_STEPS_WITHOUT_GRANTS = ("refine", "learn")
 
 
 def policy_for(
@@ -44,12 +46,11 @@ def policy_for(
     `sandboxed` is True inside the loop's sandbox. `guarded` is False if `args` drop the guard.
     """
     settings = config.settings
-    builds = request.step == "build"
+    builds = request.may_edit
     investigates = sandboxed and guarded and request.step in _INVESTIGATING_STEPS
     runs_tests = builds or investigates
 
-    # A refiner may read text that nobody has approved, so it is granted nothing.
-    entries = [] if request.step == "refine" else [*spec.allow, *request.allow]
+    entries = [] if request.step in _STEPS_WITHOUT_GRANTS else [*spec.allow, *request.allow]
     commands = []
     tools = []
     for entry in entries:

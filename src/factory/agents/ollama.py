@@ -74,8 +74,9 @@ class OllamaAgent(KnownAgent):
         child = self.program.child(command, request.cwd)
         result = self.program.run(replace(child, readable=PYTHON_FILES), request)
         if isinstance(result, Failed) and result.reached_cap:
-            return self._cut_off(result.usage)
-        return result
+            result = self._cut_off(result.usage)
+        usage = replace(result.usage, cost_usd=0.0)
+        return replace(result, usage=usage, model=self.spec.model or "")
 
     def _cut_off(self, usage: Usage) -> Failed:
         """The server gives the same reason for both limits, so the count of tokens decides."""

@@ -1,5 +1,6 @@
 """What all agents share: running one process per request, and judging how it ended."""
 
+import hashlib
 import pkgutil
 import shutil
 from abc import ABC, abstractmethod
@@ -9,6 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
+from factory.agents.budget import Budget
+from factory.agents.options import last_value
+from factory.agents.prices import priced
 from factory.agents.protocol import Answer, Failed, Outage, Request, Result
 from factory.agents.sign_in import SignIn
 from factory.agents.stream import Stream, TextStream
@@ -33,13 +37,21 @@ class KnownAgent(ABC):
     name: str
     stream: ClassVar[type[Stream]] = TextStream  # reads its stdout
     sign_in: ClassVar[SignIn | None] = None
+    reports_dollars: ClassVar[bool] = True  # if False, its tokens must be priced
     # Gitignore-style patterns for the files in a repo that it obeys. No builder may change them.
     protected_paths: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, spec: AgentSpec, config: Config, launcher: Launcher) -> None:
         self.spec = spec
+        self.label = spec.label
+        self.outage_key = outage_key(spec)
         self.config = config
         self.program = Program(self.name, config, launcher, self.stream, self.sign_in)
+
+    @classmethod
+    def chosen_model(cls, args: Sequence[str]) -> str:
+        """Returns the model that these arguments or the CLI's configuration name, or ""."""
+        return last_value(args, "--model")
 
     @property
     def readers_run_commands(self) -> bool:
@@ -52,6 +64,12 @@ class KnownAgent(ABC):
     @abstractmethod
     def checks(self, *, builds: bool) -> list[Check]:
         """See `Agent.checks`."""
+
+
+def outage_key(spec: AgentSpec) -> str:
+    """A digest, because the key is stored, and a command or its arguments may hold a secret."""
+    settings = spec.model_dump_json(exclude={"name"}, exclude_defaults=True)
+    return f"{spec.kind or 'command'}-{hashlib.sha256(settings.encode()).hexdigest()[:12]}"
 
 
 def agent_class(kind: str) -> type[KnownAgent]:
@@ -87,12 +105,17 @@ class Program:
         child: Child,
         request: Request,
         fault: Callable[[Stream], str | None] = lambda _: None,
+        *,
+        model: str = "",
     ) -> Result:
         """Runs `child` with the request's prompt on stdin.
 
         Once `fault` returns a reason, the child is killed and the result is an outage.
+        `model` is the one that is taken to run, unless the stream names another.
         """
         stream = self.stream(request.log)
+        stream.model = model
+        budget = Budget(request.max_usd, stream)
         notes = [request.notes] if request.notes else []
         child = replace(
             child,
@@ -102,12 +125,18 @@ class Program:
             on_stdout=stream.feed,
             on_stderr=request.log,
             answered=lambda: stream.ended,
-            halted=lambda: request.halted() or bool(fault(stream)),
+            halted=lambda: request.halted() or bool(fault(stream)) or budget.must_stop(),
         )
         ended = self._launch(child)
+
+        result = self._result(stream, ended, request.cwd)
+        was_cut_off = budget.is_spent and (budget.stopped_the_run or stream.reached_cap)
         if reason := fault(stream):
-            return Outage(f"{self.name}: {reason}", stream.usage)
-        return self._result(stream, ended, request.cwd)
+            result = Outage(f"{self.name}: {reason}")
+        elif was_cut_off and isinstance(result, Failed):
+            reason = f"{self.name} spent the ${request.max_usd:.2f} left of max_issue_usd"
+            result = Failed(reason, over_budget=True)
+        return replace(result, usage=priced(stream.usage, stream.model), model=stream.model)
 
     def query(
         self,
@@ -116,12 +145,13 @@ class Program:
         *,
         sandboxed: bool,
         readable: Sequence[Path] = (),
+        on_stdout: Callable[[str], None] | None = None,
     ) -> Exit:
         """Runs a short command of the CLI that calls no model, such as its sign-in status."""
         sandboxed = sandboxed and self.sandboxed
         with self.private_folder() as folder:
             child = Child(command, folder, _QUERY_SECONDS, sandboxed, variables=variables or {})
-            return self._launch(replace(child, readable=readable))
+            return self._launch(replace(child, readable=readable, on_stdout=on_stdout))
 
     def signed_out_check(self, fix: str, *, works_outside_sandbox: bool) -> Check:
         if works_outside_sandbox:

@@ -14,7 +14,7 @@ AgentStep = Literal["refine", "plan", "build", "review", "pr-review", "schedule"
 
 @dataclass(frozen=True)
 class Request:
-    """One run of an agent. Only the step "build" may edit files."""
+    """One run of an agent."""
 
     step: AgentStep
     prompt: str
@@ -27,6 +27,12 @@ class Request:
     notes: Path | None = None  # a folder of files that the prompt points at
     denied: Sequence[str] = ()  # gitignore-style patterns that a builder may not write
     allow: Sequence[str] = ()  # commands or tools granted in addition to the agent's own `allow`
+    edits: bool = False  # lets the step "schedule" edit as a builder does
+    max_usd: float | None = None  # what is left of the issue's budget
+
+    @property
+    def may_edit(self) -> bool:
+        return self.step == "build" or (self.step == "schedule" and self.edits)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class Answer:
 
     text: str
     usage: Usage = field(default_factory=Usage)
+    model: str = ""  # the one that ran, if that is known
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,8 @@ class Failed:
     usage: Usage = field(default_factory=Usage)
     timed_out: bool = False
     reached_cap: bool = False  # it stopped at a limit that the user gave the agent itself
+    over_budget: bool = False  # it was stopped because it had spent `Request.max_usd`
+    model: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,7 @@ class Outage:
     reason: str
     usage: Usage = field(default_factory=Usage)
     resets_at: datetime | None = None
+    model: str = ""
 
 
 Result = Answer | Failed | Outage
@@ -63,6 +73,8 @@ class Agent(Protocol):
     """A coding agent, as the rest of the loop sees it."""
 
     name: str
+    label: str  # what the user calls it: `AgentSpec.label`
+    outage_key: str  # equal for agents with the same settings, whatever their names
 
     @property
     def readers_run_commands(self) -> bool:
@@ -72,7 +84,7 @@ class Agent(Protocol):
         """Runs one new process. A halted run is Failed, with the usage that it had reported."""
 
     def checks(self, *, builds: bool) -> list[Check]:
-        """Reports whether it is installed and signed in, who pays, and whether it counts tokens.
+        """Reports whether it is installed and signed in, who pays, and whether budgets count it.
 
         Start-up and `doctor` call this. It spends nothing.
         """

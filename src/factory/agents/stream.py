@@ -21,6 +21,9 @@ class Stream:
         self.last_message = ""
         self.error = ""
         self.usage = Usage()
+        self.model = ""
+        self.turns = 0  # the messages of the model so far, where the stream tells
+        self.tools_are_done = False  # each call of the latest message has its result
         self.outage: Outage | None = None
         self.ended = False  # the final event has come
         self.ran_a_tool = False  # one that the guard has to judge first

@@ -1,6 +1,6 @@
 """What an agent run cost."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 
@@ -16,6 +16,7 @@ class Usage:
     cache_write: int | None = None
     cache_read: int | None = None
     cost_usd: float | None = None
+    is_estimate: bool = False  # the loop priced some of the tokens itself
 
     @property
     def tokens(self) -> int | None:
@@ -23,12 +24,21 @@ class Usage:
         return total
 
     def __add__(self, other: "Usage") -> "Usage":
-        pairs = zip(astuple(self), astuple(other), strict=True)
-        return Usage(*(_total(own, others) for own, others in pairs))
+        return Usage(
+            _total(self.input, other.input),
+            _total(self.output, other.output),
+            _total(self.cache_write, other.cache_write),
+            _total(self.cache_read, other.cache_read),
+            _total(self.cost_usd, other.cost_usd),
+            bool(self.is_estimate or other.is_estimate),
+        )
 
     def __str__(self) -> str:
         tokens = "tokens unreported" if self.tokens is None else f"{self.tokens:,} tokens"
-        return tokens if self.cost_usd is None else f"{tokens}, about ${self.cost_usd:.2f}"
+        if self.cost_usd is None:
+            return tokens
+        note = " (an estimate)" if self.is_estimate else ""
+        return f"{tokens}, about ${self.cost_usd:.2f}{note}"
 
 
 def _total(*amounts: float | None) -> Any:
