@@ -107,7 +107,7 @@ def check_is_allowed(action, run):
 @settings(derandomize=True, max_examples=1500, deadline=None)
 @given(
     RULES,
-    st.sampled_from(["ticket", "ticket", "comment", "ci", "conflict", "restack"]),
+    st.sampled_from(["ticket", "ticket", "comment", "ci", "conflict", "restack", "rehearsal"]),
     st.randoms(use_true_random=False),
 )
 def test_every_run_ends_within_its_rules_and_pushes_only_what_was_tested_and_reviewed(
@@ -131,8 +131,10 @@ def test_every_run_ends_within_its_rules_and_pushes_only_what_was_tested_and_rev
 
 PLANNED = "prepare plan"
 FAILED = f"{PLANNED} build commit test:fail"
-PASSED = f"{PLANNED} build commit test:pass"
-PROVEN = f"{PASSED} proof:proven old-tests:none"
+PASSED = f"{PLANNED} build commit test:pass test-list"
+NOT_RUN = f"{PLANNED} build commit test:pass test-list:not-run"
+WEAK = f"{PASSED} proof:proven old-tests:none mutants:weak"
+PROVEN = f"{PASSED} proof:proven old-tests:none mutants"
 
 
 @pytest.mark.parametrize(
@@ -153,7 +155,12 @@ PROVEN = f"{PASSED} proof:proven old-tests:none"
         ("prepare plan:failed plan build:failed build:failed", "halt", 1),
         (f"{PASSED} proof:missing", "build", 2),
         (f"{PASSED} proof:missing build commit:unchanged", "old-tests", 2),
-        (f"{PASSED} proof:missing build commit test:pass proof:missing", "old-tests", 2),
+        (f"{PASSED} proof:missing build commit test:pass test-list proof:missing", "old-tests", 2),
+        (NOT_RUN, "build", 2),
+        (f"{NOT_RUN} build commit:unchanged proof:missing", "old-tests", 2),
+        (f"{PLANNED} build commit test:pass test-list:gone", "proof", 1),
+        (WEAK, "build", 2),
+        (f"{WEAK} build commit:unchanged", "review", 2),
         (f"{PASSED} proof:unproven", "old-tests", 1),
         (f"{PROVEN} review:none review:outage", "review", 1),
         (f"{PROVEN} review:none review:outage review:none", "halt", 1),
