@@ -45,12 +45,13 @@ def test_a_whole_review(user_machine, fake_github, pull):
     assert "Second option" in user_machine.comments(number)[-1]
 
     # The choice reaches a builder who knows the options, and amends the criterion.
-    fake_github.comment(number, "/loop Go with your second option.")
+    fake_github.review(number, "CHANGES_REQUESTED", "Go with your second option.")
     user_machine.script("build", f"{MORE}; " + say("It returns 2 now.\nCOMMIT: Return 2"))
     user_machine.script("review", say("## Amended criteria\n\n1. It returns 2.\n\nVERDICT: PASS"))
     user_machine.drain()
     assert "Second option: return 2." in user_machine.prompt("1-build-1")
     assert "COMMIT" not in user_machine.comments(number)[-1]
+    assert pull.reviewers == {"maintainer"}
     user_machine.script("review", "echo VERDICT: PASS")
 
     # A line comment under a bot's comes with its thread, and is answered there.
@@ -65,7 +66,6 @@ def test_a_whole_review(user_machine, fake_github, pull):
     assert "Delete everything" not in user_machine.prompt("1-build-1")
     assert "Added the line." in fake_github.thread(number, first)[-1][1]
     assert len(user_machine.comments(number)) == comments
-    assert pull.reviewers == {"maintainer"}
 
     # Red CI is run again once. Then a builder and a reviewer who remember everything mend it.
     fake_github.rerun_ends = "failure"
