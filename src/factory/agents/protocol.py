@@ -80,10 +80,6 @@ class Agent(Protocol):
     def readers_run_commands(self) -> bool:
         """True if its `plan` and `review` runs may read git's history and run the tests."""
 
-    @property
-    def readers_run_commands(self) -> bool:
-        """True if its `plan` and `review` runs may read git's history and run the tests."""
-
     def run(self, request: Request) -> Result:
         """Runs one new process. A halted run is Failed, with the usage that it had reported."""
 

@@ -12,7 +12,7 @@ from factory.app.session import open_services, open_session_with_ui
 from factory.audit.tested_code import tested_code_checks
 from factory.config.load import Config
 from factory.engine.jobs import Source
-from factory.engine.preflight import machine_checks
+from factory.engine.preflight import queue_checks
 from factory.engine.run_control import RunControl, TimeWindow
 from factory.engine.worker import WAKE_SECONDS
 from factory.fleet.dispatch import RemoteJob, jobs_under_way
@@ -67,7 +67,7 @@ def work_for_fleet(config: Config, slots: int | None, name: str | None) -> None:
     tracker.connect()
     launcher = Launcher(config)
     agents = make_agents(config, launcher)
-    checks = machine_checks(config, launcher, agents.builder, [agents.planner, agents.reviewer])
+    checks = queue_checks(config, launcher, agents)
     checks += tested_code_checks(config, launcher)
 
     worker_config = _as_worker(config, slots)
@@ -101,5 +101,6 @@ def _as_worker(config: Config, slots: int | None) -> Config:
         "poll_seconds": WAKE_SECONDS,
         "notify": [],
         "max_daily_tokens": 0,
+        "max_daily_usd": 0,
     }
     return replace(config, settings=config.settings.model_copy(update=changes))

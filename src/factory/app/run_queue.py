@@ -11,7 +11,7 @@ from factory.audit.tested_code import tested_code_checks
 from factory.config.extras import require_extra
 from factory.config.load import Config
 from factory.engine.jobs import Source
-from factory.engine.preflight import machine_checks
+from factory.engine.preflight import machine_checks, queue_checks
 from factory.engine.run_control import RunControl, TimeWindow
 from factory.issues.pulls.rehearsal_source import RehearsalSource
 from factory.issues.queue.scope import Scope
@@ -52,7 +52,7 @@ def work_queue(
         readers = [agents.reviewer] if review else []
         checks = machine_checks(config, launcher, None, readers)
     else:
-        checks = machine_checks(config, launcher, agents.builder, [agents.planner, agents.reviewer])
+        checks = queue_checks(config, launcher, agents)
         checks += tested_code_checks(config, launcher)
 
     checks += tracker.push_checks()

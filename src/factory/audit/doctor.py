@@ -10,7 +10,7 @@ from factory.audit.tested_code import tested_code_checks
 from factory.config.load import Config, load_config
 from factory.config.paths import Paths
 from factory.config.settings import Settings
-from factory.engine.preflight import machine_checks
+from factory.engine.preflight import machine_checks, queue_checks
 from factory.model.checks import Check
 from factory.model.errors import PermanentError, TemporaryError, UsageError
 from factory.process.launcher import Launcher
@@ -83,4 +83,4 @@ def _machine_checks(config: Config, launcher: Launcher, review: bool) -> list[Ch
     agents = make_agents(config, launcher)
     if review:
         return machine_checks(config, launcher, None, [agents.reviewer])
-    return machine_checks(config, launcher, agents.builder, [agents.planner, agents.reviewer])
+    return queue_checks(config, launcher, agents)

@@ -21,6 +21,8 @@ class Maintainer:
     It acts during a poll, because a draining pool exits as soon as a poll finds no work.
     """
 
+    roles = ()
+
     def __init__(self, config: Config, events: Events) -> None:
         self._config = config
         self._events = events

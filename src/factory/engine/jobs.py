@@ -1,9 +1,10 @@
 """What the pool and the sources of its jobs know of each other."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from factory.agents.roles import Role
 from factory.engine.worker import Worker
 
 
@@ -31,10 +32,15 @@ class Offer:
     more: bool = False  # further jobs would start, if there were slots for them
     idle_note: str = ""  # why no job can start
     announce: Callable[[], None] = lambda: None  # logs what the source has decided
+    is_held: bool = False  # further jobs wait for the end of an agent's outage
 
 
 class Source(Protocol):
     """Something that has jobs for the pool. Only the pool's own thread calls it."""
+
+    @property
+    def roles(self) -> Sequence[Role]:
+        """The agents that its jobs need. While one of them is stuck, it gets no slot."""
 
     def poll(self) -> None:
         """Asks the outside world what has changed. It may raise TemporaryError."""

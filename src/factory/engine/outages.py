@@ -1,6 +1,6 @@
 """Tells an agent's outage from a fault of one job, and says when to try again. It does no I/O.
 
-During an outage the loop is paused. When the wait is over, one agent run goes ahead as a probe.
+Each agent has one `Outages`. When its wait is over, one run of that agent goes ahead as a probe.
 """
 
 from collections import defaultdict

@@ -64,18 +64,23 @@ class Pool:
 
     def _run_until_the_end(self) -> str:
         offer = Offer()
-        could_start = False
+        could_start: list[Source] = []
         job_ended = False
         while not (reason := self._control.end_reason()):
             just_polled = self._poll_if_due()
             self.has_tried_a_poll.set()
             in_hours = self._for_schedules or self._control.in_hours()
-            may_start = self._control.may_start_jobs() and in_hours
+            may_start = [
+                source
+                for source in self._sources
+                if self._control.may_start_jobs(source.roles) and in_hours
+            ]
             if self._has_polled and (just_polled or job_ended or may_start != could_start):
                 offer = self._start_jobs(may_start)
             could_start = may_start
 
-            has_work_left = (offer.more and in_hours) or bool(self._control.store_damage)
+            has_work_left = (offer.more or offer.is_held) and in_hours
+            has_work_left |= bool(self._control.store_damage)
             is_idle = self._has_polled and not self._running and not has_work_left
             if is_idle and self._drains:
                 if just_polled and not self._failed_polls.length:
@@ -94,7 +99,7 @@ class Pool:
 
     def _run_closing_jobs(self) -> None:
         if self._has_polled and not self._for_schedules and self._control.may_close():
-            self._start_jobs(may_start=False, is_closing=True)
+            self._start_jobs(may_start=[], is_closing=True)
             self._wait_for_running_jobs()
 
     def _log_idle(self, note: str) -> None:
@@ -110,7 +115,7 @@ class Pool:
                 self._poll_if_due()  # work on an issue that is closed now should still stop
             self._wait()
         if self._has_polled:
-            self._start_jobs(may_start=False)  # so that the sources learn how their jobs ended
+            self._start_jobs(may_start=[])  # so that the sources learn how their jobs ended
 
     def _poll_if_due(self) -> bool:
         """Returns True after a successful poll."""
@@ -148,10 +153,11 @@ class Pool:
         delay = seconds_until_retry(error, backoff.delay(failures.length))
         self._next_poll = time.monotonic() + delay
 
-    def _start_jobs(self, may_start: bool, is_closing: bool = False) -> Offer:
+    def _start_jobs(self, may_start: Sequence[Source], is_closing: bool = False) -> Offer:
         """Starts what each source offers. Returns their offers as one, without the jobs."""
         offers = []
         has_failed = False
+        is_a_worker_wanted = False
         for source in self._sources:
             try:
                 source.catch_up(self._running.keys())
@@ -160,17 +166,21 @@ class Pool:
                 offers.append(Offer(more=True))
                 has_failed = True
                 continue
-            slots = self._free_slots() if may_start else FreeSlots(0, 0, is_closing)
+            slots = self._free_slots() if source in may_start else FreeSlots(0, 0, is_closing)
             offer = source.offer(self._running.keys(), slots)
             offer.announce()
             for job in offer.jobs:
                 self._start(job)
             offers.append(offer)
+            is_a_worker_wanted |= offer.more and source in may_start
 
+        if not self._for_schedules:
+            self._control.is_a_worker_wanted = is_a_worker_wanted
         if not has_failed:
             self._failed_catch_ups.end(succeeded=True)
         notes = "; ".join(offer.idle_note for offer in offers if offer.idle_note)
-        return Offer(more=any(offer.more for offer in offers), idle_note=notes)
+        more = any(offer.more for offer in offers)
+        return Offer(more=more, is_held=any(offer.is_held for offer in offers), idle_note=notes)
 
     def _free_slots(self) -> FreeSlots:
         maintenance = list(self._running.values()).count(_MAINTENANCE_WORKER)

@@ -1,10 +1,12 @@
 """The checks of the machine that both start-up and `doctor` make."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from factory.agents.protocol import Agent
+from factory.agents.roles import Agents, make_fallback
 from factory.config.load import Config
 from factory.engine.briefing import own_steering, steering
 from factory.model.checks import Check
@@ -16,7 +18,7 @@ _OLDEST_GIT = (2, 38)  # the first with `merge-tree --write-tree`
 
 
 def machine_checks(
-    config: Config, launcher: Launcher, builder: Agent | None, readers: Iterable[Agent]
+    config: Config, launcher: Launcher, builder: Agent | None, readers: Sequence[Agent]
 ) -> list[Check]:
     """Checks git, the steering files, the sandbox and each agent that will run."""
     checks = [_check_git(), _check_steering(config.paths.root), *_sandbox_checks(config, launcher)]
@@ -25,7 +27,25 @@ def machine_checks(
     for reader in dict.fromkeys(readers):
         if reader is not builder:
             checks += reader.checks(builds=False)
+    if (builder or readers) and (fallback := make_fallback(config, launcher)):
+        spec = config.settings.fallback_agent
+        checks += fallback.checks(builds=bool(builder and spec and not spec.is_bare_model))
     return list(dict.fromkeys(checks))
+
+
+def queue_checks(config: Config, launcher: Launcher, agents: Agents) -> list[Check]:
+    """As `machine_checks`, for every agent that may work an issue."""
+    checks = machine_checks(config, launcher, agents.builder, [agents.planner, agents.reviewer])
+    for builder in dict.fromkeys([*agents.ladder, *agents.named.values()]):
+        if builder is not agents.builder:
+            found = builder.checks(builds=True)
+            # Only a label can choose the others, so the queue can do without them.
+            checks += found if builder in agents.ladder else map(_at_most_a_warning, found)
+    return list(dict.fromkeys(checks))
+
+
+def _at_most_a_warning(check: Check) -> Check:
+    return replace(check, level="WARN") if check.level == "FAIL" else check
 
 
 def _check_git() -> Check:

@@ -8,16 +8,19 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from factory.agents.protocol import Agent
+from factory.agents.roles import ALL_ROLES, Role
 from factory.config.load import Config
 from factory.config.paths import Paths
 from factory.config.settings import Settings
 from factory.engine import faults
-from factory.engine.outages import Outages, Pause
+from factory.engine.availability import Availability
+from factory.engine.outages import Pause
 from factory.model.clock import iso, now, parse_duration
 from factory.model.errors import Stopped, UsageError
 from factory.model.hours import Hours, parse_hours
@@ -30,6 +33,10 @@ _LEAST_FREE_BYTES = 50_000_000
 _DISK_CHECK_SECONDS = 1
 # Damage that comes back more often than this is not mended by a new store.
 _MOST_REBUILDS_AN_HOUR = 3
+
+
+class GaveWay(Stopped):
+    """The job's agent is in an outage, and other work can use its worker meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -75,9 +82,18 @@ def reasons_not_to_start(paths: Paths, window: TimeWindow, label_pause: str) -> 
 class RunControl:
     """One for each running loop. It is the Supervisor of that loop's own jobs."""
 
-    def __init__(self, config: Config, holder: Holder, events: Events, window: TimeWindow) -> None:
+    def __init__(
+        self,
+        config: Config,
+        holder: Holder,
+        events: Events,
+        window: TimeWindow,
+        fallback: Agent | None = None,
+    ) -> None:
         self.lock = threading.RLock()
-        self.outages = Outages()  # use it only while holding `lock`
+        self.agents = Availability(config.settings, fallback)  # use it only while holding `lock`
+        self.is_a_worker_wanted = False  # for a job whose own agents are in no outage
+        self._awaited_agents: dict[int, str] = {}  # by issue
         self.faults = faults.FaultLog()
         self.spend = Spend(config.paths)
         self.window = window
@@ -121,7 +137,7 @@ class RunControl:
                 return f"it gave up after a long pause: {pause.reason}"
         with self.lock:
             patience = timedelta(seconds=faults.PATIENCE_SECONDS)
-            crashes = self.outages.lasting_crashes(now(), patience)
+            crashes = self.agents.lasting_crashes(now(), patience)
             if crashes and not self.pause_without_outages():  # that would have held the probes
                 return f"it gave up after a long pause: {crashes.reason}"
         return ""
@@ -149,14 +165,12 @@ class RunControl:
             self._events.emit("HOURS", self.window.outside_hours_message())
         return not is_outside
 
-    def may_start_jobs(self) -> bool:
-        """True unless the loop is paused. During an outage, true once it is time for a probe."""
-        if self.store_damage:
-            return False
+    def may_start_jobs(self, roles: Sequence[Role] = ALL_ROLES) -> bool:
+        """False during a pause, and while the agent of one of these roles has to be waited for."""
         with self.lock:
-            if not self.pause():
-                return True
-            return not self.pause_without_outages() and self.outages.is_probe_due(now())
+            if self.store_damage or (self.pause() and self.pause_without_outages()):
+                return False
+            return not self.agents.holds_new_jobs(roles, now())
 
     def may_close(self) -> bool:
         """True if a loop that is ending may still do what needs no agent, such as a rehearsal."""
@@ -164,19 +178,34 @@ class RunControl:
         has_a_fault = self.gave_up or self.store_damage or self.faults.pauses
         return not (is_held_by_a_person or has_a_fault or self.window.is_outside_hours)
 
-    def claim_agent_run(self, job: str) -> bool:
-        """True if `job` may run an agent now. During an outage, only one job may: the probe."""
-        with self.lock:
-            if not self.pause():
-                return True
-            return not self.pause_without_outages() and self.outages.claim_probe(job, now())
+    def may_run_agents(self) -> bool:
+        return not (self.pause() and self.pause_without_outages())
 
-    def may_run_agent(self, job: str) -> bool:
-        if self.claim_agent_run(job):
-            return True
+    def claim_agent(self, job: str, agent: Agent, *, edits: bool) -> Agent | None:
+        """The agent or its fallback. During an outage only one job gets it: the probe."""
+        with self.lock:
+            return self.agents.claim(job, agent, now(), edits=edits)
+
+    def stop_if_waiting_is_pointless(self, issue: int | None, agent: Agent) -> None:
         if reason := self.end_reason():
             raise Stopped(f"{reason} during a pause")
-        return False
+        with self.lock:
+            is_stuck = self.agents.must_wait(agent.outage_key, now())
+            if issue and is_stuck and self.is_a_worker_wanted:
+                self._awaited_agents[issue] = agent.outage_key
+                raise GaveWay(f"{agent.label} is in an outage, so other work goes first")
+
+    def issues_awaiting_agents(self) -> dict[int, str]:
+        """Those that gave their worker up and whose agent is still out, each with the reason."""
+        reasons = {}
+        with self.lock:
+            for issue, key in list(self._awaited_agents.items()):
+                pause = self.agents.why_stuck(key, now())
+                if pause and self.agents.must_wait(key, now()):
+                    reasons[issue] = pause.reason
+                else:
+                    del self._awaited_agents[issue]
+        return reasons
 
     def before_attempt(self) -> None:
         """No other machine can take a job away from a single loop."""
@@ -184,7 +213,7 @@ class RunControl:
     def pause(self) -> Pause | None:
         """The pause that is in force, if any. It logs each change."""
         with self.lock:
-            pause = self.pause_without_outages() or self.outages.pause(now())
+            pause = self.pause_without_outages() or self.agents.pause(now())
             if pause != self._logged_pause:
                 self._log_change(self._logged_pause, pause)
                 self._logged_pause = pause
@@ -198,10 +227,10 @@ class RunControl:
         if self.label_pause:
             return Pause(self.label_pause)
 
-        budget = self._config.settings.max_daily_tokens
-        if budget and (until := self.spend.over_budget_until(budget)):
-            reason = f"max_daily_tokens {budget} is used up for these 24 hours (cache reads count)"
-            return Pause(reason, until)
+        if used_up := self.spend.used_up_budget(self._config.settings):
+            return Pause(
+                f"{used_up.name} is used up for these 24 hours{used_up.note}", used_up.until
+            )
 
         if time.monotonic() >= self._next_disk_check:
             self._check_disk()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from factory.agents.roles import make_fallback
 from factory.config.load import Config
 from factory.engine.jobs import Source
 from factory.engine.pool import Pool
@@ -130,7 +131,7 @@ def open_session(
         events.listeners += listeners
         if not config.paths.sidecar:  # only the loop itself writes the status
             events.listeners.insert(0, StatusWriter(config.paths, events))
-        control = RunControl(config, holder, events, window)
+        control = RunControl(config, holder, events, window, make_fallback(config, launcher))
 
         with _handling_signals(control), ExitStack() as at_end:
             if strays := launcher.end_orphans():

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception
 
+from factory.agents.protocol import Agent
 from factory.engine.faults import FailureStreak
 from factory.engine.run_control import RunControl
 from factory.model.clock import now
@@ -38,8 +39,11 @@ class Supervisor(Protocol):
     def end_reason(self) -> str:
         """Why the loop is ending. Empty while it is not."""
 
-    def may_run_agent(self, job: str) -> bool:
-        """False during a pause. Raises Stopped if waiting is pointless."""
+    def may_run_agents(self) -> bool:
+        """False during a pause that is no agent's outage."""
+
+    def stop_if_waiting_is_pointless(self, issue: int | None, agent: Agent) -> None:
+        """Called while a job cannot run its agent. It may raise Stopped."""
 
     def before_attempt(self) -> None:
         """Called before each try of a step. Raises Stopped if the job is no longer this one's."""
@@ -68,15 +72,19 @@ class Worker:
         if self.supervisor.stop_level():
             raise Stopped("the loop was stopped")
 
-    def wait_until_agent_may_run(self) -> None:
+    def wait_for_agent(self, agent: Agent, *, edits: bool) -> Agent:
+        """Waits out any pause. Returns the agent or, during its outage, the fallback."""
         # A job that has got this far is past its own fault, and must not wait for itself.
         self.control.faults.end_pause(self.job)
-        self.raise_if_stopped()
-        while not self.supervisor.may_run_agent(self.job):
+        while True:
+            self.raise_if_stopped()
+            may_run = self.supervisor.may_run_agents()
+            if may_run and (chosen := self.control.claim_agent(self.job, agent, edits=edits)):
+                return chosen
+            self.supervisor.stop_if_waiting_is_pointless(self.issue, agent)
             if self.control.store_damage and self.issue:  # the rebuild waits for this job
                 raise StoreDamaged
             time.sleep(WAKE_SECONDS)
-            self.raise_if_stopped()
 
     def with_retries(self, action: Callable[[], T], activity: str = "") -> T:
         """Repeats `action` for as long as its failure may not be this job's fault.

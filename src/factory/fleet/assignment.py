@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from factory.agents.protocol import Agent
 from factory.engine.worker import Worker
 from factory.fleet.lease import Lease
 from factory.fleet.messages import ELSEWHERE
@@ -25,6 +26,7 @@ from factory.issues.run.handover import upload_commits
 from factory.issues.run.journal import Journal
 from factory.issues.run.model import Record, Run
 from factory.issues.services import Services
+from factory.model.clock import now
 from factory.model.errors import Stopped
 from factory.state.control import Stop
 from factory.state.events import Event
@@ -137,18 +139,22 @@ class RemoteWorker:
             self.lease.control_state.ending or self._control.end_reason() or self._why_cancelled()
         )
 
-    def may_run_agent(self, job: str) -> bool:
+    def may_run_agents(self) -> bool:
         state = self.lease.control_state
         # Under a daily budget, the coordinator must first have counted the runs so far.
         is_counted = state.counted is None or state.counted >= self._assignment.agent_runs
-        if is_counted and not state.paused and self._control.claim_agent_run(job):
-            return True
-        if state.paused and state.ending:
+        return is_counted and not state.paused and self._control.may_run_agents()
+
+    def stop_if_waiting_is_pointless(self, issue: int | None, agent: Agent) -> None:
+        state = self.lease.control_state
+        control = self._control
+        with control.lock:
+            is_stuck = control.agents.must_wait(agent.outage_key, now())
+        if state.ending and (state.paused or is_stuck):
             raise Stopped(f"{state.ending} during a pause")
-        if not self._control.may_start_jobs() and (pause := self._control.pause()):
+        if (is_stuck or not control.may_run_agents()) and (pause := control.pause()):
             self._machine_is_paused = True
             raise Stopped(f"its machine is paused, so another may take it: {pause.reason}")
-        return False
 
     def before_attempt(self) -> None:
         self.wait_for(self.lease.confirm())

@@ -212,7 +212,8 @@ class RemoteJob:
 
     def _control_state(self, worker: Worker, mirror: Mirror) -> ControlState:
         control = worker.control
-        has_budget = bool(self._services.config.settings.max_daily_tokens)
+        settings = self._services.config.settings
+        has_budget = bool(settings.max_daily_tokens or settings.max_daily_usd)
         should_not_start = bool(worker.cancelled()) or control.window.is_outside_hours
         has_started = mirror.was_taken or mirror.is_at_last_step
         return ControlState(

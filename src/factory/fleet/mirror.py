@@ -136,8 +136,11 @@ class Mirror:
 
         if event.name == "USAGE":
             self.agent_runs += 1
-            if is_new and (tokens := details["usage"]["tokens"]):
-                self._worker.control.spend.add(int(tokens))
+            usage = details["usage"]
+            if is_new:
+                self._worker.control.spend.add(
+                    int(usage["tokens"] or 0), usage.get("cost_usd") or 0
+                )
 
         text = event.text
         if event.name in _EVENTS_THAT_NAME_THE_MACHINE:

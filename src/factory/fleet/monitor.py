@@ -1,7 +1,7 @@
 """The coordinator's view of the whole fleet: which workers are there, and which commits can go."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
 
@@ -10,6 +10,7 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.service import RPCError
 
+from factory.agents.roles import Role
 from factory.engine.jobs import FreeSlots, Job, Offer
 from factory.engine.worker import WAKE_SECONDS
 from factory.fleet.server import RPC_TIMEOUT, TemporalServer
@@ -29,6 +30,8 @@ _NEVER = float("-inf")
 
 class FleetMonitor:
     """A source whose only job is to delete uploaded commits that nobody needs any more."""
+
+    roles: Sequence[Role] = ()
 
     def __init__(self, services: Services, server: TemporalServer, queue: str) -> None:
         self.server = server

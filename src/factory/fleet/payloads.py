@@ -18,6 +18,7 @@ from factory.issues.services import Services
 _SHARED_SETTINGS = {
     "max_rounds",
     "max_issue_tokens",
+    "max_issue_usd",
     "proof",
     "mutants",
     "mutant_seconds",

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
@@ -15,6 +15,7 @@ from temporalio.worker import (
     WorkerTuner,
 )
 
+from factory.agents.roles import ALL_ROLES, Role
 from factory.engine.jobs import FreeSlots, Job, Offer
 from factory.engine.run_control import RunControl
 from factory.engine.worker import WAKE_SECONDS
@@ -35,6 +36,8 @@ _SECONDS_BETWEEN_TIDYING = 300
 
 class FleetWorker:
     """It reads two task queues: the fleet's, and one for the issues whose worktree is here."""
+
+    roles: Sequence[Role] = ALL_ROLES
 
     def __init__(
         self, services: Services, control: RunControl, server: TemporalServer, queue: str

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from factory.agents.roles import Role
 from factory.engine.jobs import FreeSlots, Job, Offer
 from factory.engine.run_control import RunControl
 from factory.model.errors import PermanentError, TemporaryError
@@ -42,6 +43,8 @@ class ReviewSource:
 
     If `control` is None, another source polls the tracker and watches for the pause label.
     """
+
+    roles: Sequence[Role] = ("reviewer",)
 
     def __init__(self, context: ReviewContext, control: RunControl | None) -> None:
         self.has_reported = False  # True once a report has been posted or printed

@@ -1,10 +1,11 @@
 """The schedules, as a source of jobs for the pool."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from factory.agents.roles import Role
 from factory.engine.jobs import FreeSlots, Job, Offer
 from factory.engine.session import Session
 from factory.engine.worker import Worker
@@ -19,6 +20,8 @@ from factory.schedules.times import local_zone
 
 class ScheduleSource:
     """Offers a job for each tick that is due. With `drain`, each schedule fires at most once."""
+
+    roles: Sequence[Role] = ("planner",)
 
     def __init__(self, session: Session, store: ScheduleStore, *, drain: bool) -> None:
         self._session = session

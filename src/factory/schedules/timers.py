@@ -95,9 +95,8 @@ def reason_to_wait(config: Config) -> str:
     if is_paused(paths):
         return pause_reason(paths)
 
-    budget = config.settings.max_daily_tokens
-    if budget and (end := Spend(paths).over_budget_until(budget)):
-        return f"max_daily_tokens {budget} is used up until {iso(end)}"
+    if used_up := Spend(paths).used_up_budget(config.settings):
+        return f"{used_up.name} is used up until {iso(used_up.until)}"
 
     outage = read_stored(paths.state / _OUTAGE_FILE, _StoredOutage)
     if outage and (seconds_left := outage.until - now().timestamp()) > 0:

@@ -33,7 +33,8 @@ EventName = Literal[
     # The queue.
     "DISCOVER", "WAITING", "HELD", "SKIPPED", "RETRY", "TAKE",
     # An issue's steps.
-    "REFINE", "ANSWER", "PLAN", "BUILD", "TEST", "PROOF", "REVIEW", "MERGE",
+    "REFINE", "ANSWER", "PLAN", "BUILD", "TEST", "PROOF", "REVIEW", "MERGE", "ESCALATE",
+    "FALLBACK",
     # How a job on an issue ends, and what becomes of its pull request.
     "PR", "FOLLOWUP", "BLOCKED", "ASKED", "SPLIT", "STOPPED", "merged", "closed",
     "RERUN", "TAKEOVER",
@@ -46,9 +47,11 @@ Details = TypedDict(
     "Details",
     {
         "job": str,
-        "agent": str,
+        "agent": str,  # its kind
+        "label": str,  # its name in `agents`, if it has one
+        "model": str,
         "for": str,  # the step that an agent ran for
-        "usage": dict[str, int | float | None],
+        "usage": dict[str, bool | int | float | None],
         "cause": str,  # of a block
         "pull": int,
         "pr_review": ReviewRow,

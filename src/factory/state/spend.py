@@ -1,4 +1,4 @@
-"""Counts the tokens that all loops under one root have spent in the last 24 hours."""
+"""Counts the tokens and dollars that all loops under one root have spent in the last 24 hours."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from factory.config.paths import Paths
+from factory.config.settings import Settings
 from factory.model.clock import now
 from factory.state.stored import append_stored, read_stored_lines
 
@@ -20,6 +21,14 @@ class _Spent:
 
     at: float  # seconds since the epoch
     tokens: int
+    usd: float = 0
+
+
+@dataclass(frozen=True)
+class UsedUpBudget:
+    name: str  # the setting, with its value
+    until: datetime
+    note: str = ""
 
 
 class Spend:
@@ -28,11 +37,13 @@ class Spend:
         self._sizes_when_read: list[tuple[Path, int]] = []
         self._lines: list[_Spent] = []
 
-    def add(self, tokens: int) -> None:
+    def add(self, tokens: int, usd: float = 0) -> None:
+        if not (tokens or usd):
+            return
         at = now()
         self._folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder / "lock"):
-            append_stored(self._file_for(at), _Spent(at.timestamp(), tokens))
+            append_stored(self._file_for(at), _Spent(at.timestamp(), tokens, usd))
             for file in self._folder.glob("*.jsonl"):
                 if file < self._file_for(at - _KEPT):
                     file.unlink()
@@ -40,12 +51,25 @@ class Spend:
     def last_24_hours(self) -> int:
         return sum(spent.tokens for spent in self._recent())
 
-    def over_budget_until(self, budget: int) -> datetime | None:
+    def usd_in_last_24_hours(self) -> float:
+        return sum(spent.usd for spent in self._recent())
+
+    def used_up_budget(self, settings: Settings) -> UsedUpBudget | None:
+        """A daily budget that allows no further agent run."""
+        tokens = settings.max_daily_tokens
+        if tokens and (until := self.over_budget_until(tokens)):
+            return UsedUpBudget(f"max_daily_tokens {tokens}", until, " (cache reads count)")
+        usd = settings.max_daily_usd
+        if usd and (until := self.over_budget_until(usd, in_usd=True)):
+            return UsedUpBudget(f"max_daily_usd {usd:g}", until)
+        return None
+
+    def over_budget_until(self, budget: float, *, in_usd: bool = False) -> datetime | None:
         """When the last 24 hours will be under `budget` again. None if they are now."""
-        total = 0
+        total = 0.0
         for spent in reversed(self._recent()):
-            total += spent.tokens
-            if total >= budget:
+            total += spent.usd if in_usd else spent.tokens
+            if round(total, 6) >= budget:
                 return datetime.fromtimestamp(spent.at, UTC) + _DAY
         return None
 

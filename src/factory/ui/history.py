@@ -47,7 +47,7 @@ class Spending:
 
     def _add(self, entry: HistoryEntry) -> None:
         amounts = entry.get("usage") or {}
-        usage = Usage(**{field.name: amounts.get(field.name) for field in fields(Usage)})
+        usage = Usage(**{f.name: amounts[f.name] for f in fields(Usage) if f.name in amounts})
         kind = str(entry.get("for", "other"))
 
         self.total += usage

@@ -8,12 +8,12 @@ from factory.issues.pulls.criteria import criterion_rows
 from factory.issues.run.answers import Section, read_review, sections
 from factory.issues.run.cautions import cautions_for
 from factory.issues.run.context import StepContext
+from factory.issues.run.ladder import attempts_before
 from factory.issues.run.model import Run, latest_in, since_last_ticket_run
 from factory.issues.run.results import BuildResult, CommitResult, ReviewResult, Step
 from factory.issues.run.step import evidence_in
 from factory.issues.texts import render_post
 from factory.model.issues import PullText, branch_for
-from factory.model.usage import Usage
 from factory.text.hidden import visible
 from factory.text.markdown import code
 from factory.tickets.draft import CompletedTicket
@@ -61,7 +61,9 @@ def pull_text(context: StepContext) -> PullText:
         parent=run.parent_pull if context.is_stacked else None,
         rounds=original.round,
         follow_ups=sum(each.latest(Step.BUILD) is not None for each in follow_ups),
-        usage=sum((each.usage for each in runs), Usage()),
+        usage=sum((each.usage for each in runs), original.spent_before),
+        builders=list(dict.fromkeys(builder for each in runs for builder in each.builders)),
+        failed_builders=[record.agent for record in attempts_before(context.runs, original)],
     )
     is_draft = cautions.lacks_required_proof or cautions.may_hide_tests or bool(draft_reasons)
     commit = "" if run.pull else run.candidate[:12]

@@ -1,9 +1,10 @@
 """Starts a rehearsal whenever the base or the open pull requests have changed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 
+from factory.agents.roles import Role
 from factory.engine.jobs import FreeSlots, Job, Offer
 from factory.engine.worker import Worker
 from factory.issues.pulls.open_pulls import OpenPull, open_pulls
@@ -19,6 +20,8 @@ _Inputs = tuple[str | None, dict[int, OpenPull]]  # the base's tip, and the pull
 
 class RehearsalSource:
     """List it last, so that it gets only a worker that nothing else wants."""
+
+    roles: Sequence[Role] = ()
 
     def __init__(self, services: Services) -> None:
         self._services = services

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
@@ -93,6 +93,7 @@ class PoolState:
     blocked_label: str
     base_failure: str = ""  # set while the base's tests fail
     stackable: Collection[int] = ()  # the issues on whose open pull request another may start
+    awaiting_agents: Mapping[int, str] = field(default_factory=dict)  # by issue: the outage
     max_open_prs: int = 0
     with_pull: Collection[int] = ()  # the issues whose pull request is open or being built
 
@@ -225,6 +226,8 @@ def _if_dependency_is_open(
 def _start_if_possible(entry: QueuedIssue, pool: PoolState) -> Admission:
     if pool.base_failure and not entry.base_may_fail:
         return Admission(entry, "parked", pool.base_failure)
+    if outage := pool.awaiting_agents.get(entry.number):
+        return Admission(entry, "parked", f"waits for its agent: {outage}")
     adds_a_pull = entry.number not in pool.with_pull and not (entry.follow_up or entry.by_hand)
     if adds_a_pull and 0 < pool.max_open_prs <= len(pool.with_pull):
         note = f"max_open_prs {pool.max_open_prs} is reached: merge or close a pull request"

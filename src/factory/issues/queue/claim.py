@@ -14,7 +14,12 @@ from factory.issues.queue.new_run import (
     run_with_comments,
     without_secrets,
 )
-from factory.issues.queue.skipping import objection_to, remove_question_label, skip_unapproved
+from factory.issues.queue.skipping import (
+    objection_to,
+    remove_question_label,
+    skip_for,
+    skip_unapproved,
+)
 from factory.issues.run.causes import BlockCause
 from factory.issues.run.discussion import (
     awaits_answer,
@@ -22,6 +27,7 @@ from factory.issues.run.discussion import (
     text_digest,
 )
 from factory.issues.run.journal import Journal
+from factory.issues.run.ladder import chosen_builder, objection_to_builder, with_builder
 from factory.issues.run.listening import IssueListener
 from factory.issues.run.model import Record, Run
 from factory.issues.run.refinements import cached_ticket
@@ -113,7 +119,7 @@ class Claim:
 
         entry = self._entry
         run = run_with_comments(approval, self._settings, base_may_fail=entry.base_may_fail)
-        run = _with_refinement(run, entry)
+        run = with_builder(_with_refinement(run, entry), chosen_builder(approval), self._settings)
         if run.needs_draft and self._was_just_drafted(run, approval.issue):
             return self._after_unseen_draft(run)
         own_pull = self._tracker.own_pulls().get(self._number)
@@ -133,6 +139,9 @@ class Claim:
             return "changed"
         if objection := objection_to(approval, by_hand=entry.by_hand):
             skip_unapproved(self._services, approval.issue, objection)
+            return "declined"
+        if objection := objection_to_builder(chosen_builder(approval), self._settings):
+            skip_for(self._services, approval.issue, objection)
             return "declined"
 
         is_done = any(run.trigger == approval.trigger for run in self._journal.finished)
@@ -286,6 +295,10 @@ def _brought_up_to_date(run: Run, wanted: Run) -> Run:
     """Once its work has begun, a run learns only of new comments and linked issues."""
     if run.cause != "ticket":
         return run
+    if wanted.rules.chosen_builder != run.rules.chosen_builder:  # a maintainer has chosen anew
+        choice = wanted.rules
+        rules = replace(run.rules, chosen_builder=choice.chosen_builder, rung=choice.rung)
+        run = replace(run, rules=rules)
     if not run.has_started:
         return replace(wanted, id=run.id, rules=run.rules, records=run.records)
     return replace(

@@ -7,6 +7,7 @@ from factory.issues.pulls.follow import FollowUp, feedback_to_work
 from factory.issues.pulls.stack import fresh_pull
 from factory.issues.queue.new_run import new_run
 from factory.issues.run.discussion import with_later_comments
+from factory.issues.run.ladder import chosen_builder, with_builder
 from factory.issues.run.model import Run
 from factory.issues.services import Services
 from factory.issues.texts import render_prompt
@@ -45,6 +46,13 @@ def follow_up_run(
             return None
 
     run = _with_approved_ticket(services, follow_up, earlier, approval)
+    if earlier:  # the builder who delivered it goes on with it
+        last = earlier[-1].rules
+        run = replace(
+            run, rules=replace(run.rules, chosen_builder=last.chosen_builder, rung=last.rung)
+        )
+    if approval and chosen_builder(approval) not in ("", run.rules.chosen_builder):
+        run = with_builder(run, chosen_builder(approval), settings)
     if approval:
         run = with_later_comments(run, approval, only_answers=not settings.issue_comments)
     run = replace(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from factory.engine.run_control import GaveWay
 from factory.engine.worker import StoreDamaged, Worker
 from factory.issues.queue.admit import Admission
 from factory.issues.queue.claim import Claim, Claimed
@@ -51,7 +52,9 @@ class LocalJob:
             return self._claim_and_advance(worker)
         except Stopped as stop:
             log_early_end(self.services, self, worker, "STOPPED", str(stop))
-            return "changed" if isinstance(stop, TicketEdited | StoreDamaged) else "stopped"
+            return (
+                "changed" if isinstance(stop, TicketEdited | StoreDamaged | GaveWay) else "stopped"
+            )
         except Exception as error:
             log_early_end(
                 self.services, self, worker, "ERROR", f"the loop could not work it: {error}"

@@ -28,7 +28,12 @@ def new_run(issue: Issue, trigger: str, settings: Settings, *, base_may_fail: bo
         body=issue.body,
         labels=tuple(sorted(issue.labels)),
         rules=RunRules(
-            settings.max_rounds, settings.max_issue_tokens, settings.proof, base_may_fail
+            settings.max_rounds,
+            settings.max_issue_tokens,
+            settings.proof,
+            base_may_fail,
+            max_issue_usd=settings.max_issue_usd,
+            top_rung=len(settings.escalate_to),
         ),
         type_name=issue.type_name,
     )
@@ -40,7 +45,9 @@ def run_with_comments(
     run = new_run(approval.issue, approval.trigger, settings, base_may_fail=base_may_fail)
     only_answers = not settings.issue_comments
     comments, left_out = comments_for_agents(approval.comments, only_answers=only_answers)
-    return replace(run, comments=comments, comments_left_out=left_out)
+    return replace(
+        run, comments=comments, comments_left_out=left_out, approved_at=approval.approved_at
+    )
 
 
 def linked_issues(approval: Approval, tracker: Tracker) -> tuple[LinkedIssue, ...]:

@@ -26,6 +26,11 @@ def skip_unapproved(services: Services, issue: Issue, objection: str) -> None:
     _log(services, issue, objection)
 
 
+def skip_for(services: Services, issue: Issue, problem: str) -> None:
+    _comment(services, issue, render_post("skipped", problems=[problem], draft="", is_strict=False))
+    _log(services, issue, problem)
+
+
 def skip_unadmitted(services: Services, admission: Admission) -> None:
     """An issue that is assigned to someone else gets no comment."""
     entry = admission.entry

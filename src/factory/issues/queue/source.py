@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from factory.agents.roles import ALL_ROLES, Role
 from factory.engine.faults import FailureStreak
 from factory.engine.jobs import FreeSlots, Job, Offer
 from factory.engine.run_control import RunControl
@@ -61,6 +62,8 @@ class _Running:
 
 
 class IssueSource:
+    roles: Sequence[Role] = ALL_ROLES
+
     def __init__(
         self,
         services: Services,
@@ -152,7 +155,8 @@ class IssueSource:
 
     def offer(self, running: Collection[str], slots: FreeSlots) -> Offer:
         jobs = self._unfinished_jobs(slots.workers)
-        admissions = admit(self._entries, self._graph, self._pool_state(slots.workers - len(jobs)))
+        pool = self._pool_state(slots.workers - len(jobs))
+        admissions = admit(self._entries, self._graph, pool)
         for admission in admissions:
             if admission.kind == "start":
                 jobs.append(
@@ -175,6 +179,7 @@ class IssueSource:
         return Offer(
             jobs,
             more=bool(lacks_a_worker or to_block or skipped or unread or is_behind),
+            is_held=any(each.number in pool.awaiting_agents for each in admissions),
             idle_note=self._idle_note(admissions),
             announce=partial(self._announcer.announce, admissions, listed),
         )
@@ -322,6 +327,7 @@ class IssueSource:
             blocked_label=self._settings.blocked_label,
             base_failure=self._services.base_health.why_queue_waits,
             stackable=stackable(self._tracker, self._settings) - self._running.keys(),
+            awaiting_agents=self._control.issues_awaiting_agents(),
             max_open_prs=self._settings.max_open_prs,
             with_pull={*self._with_open_pull, *self._running, *self._at_last_step},
         )

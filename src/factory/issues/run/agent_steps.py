@@ -7,6 +7,7 @@ from factory.agents.protocol import Agent, AgentStep, Answer, Failed, Outage, Re
 from factory.engine.agent_runs import AgentRun, log_to, run_agent
 from factory.issues.run.causes import BlockCause
 from factory.issues.run.context import StepContext
+from factory.issues.run.decide import usd_are_spent
 from factory.issues.run.model import Record
 from factory.issues.run.results import Interruption, Result
 from factory.text.plain import excerpt, one_line, printable
@@ -32,6 +33,7 @@ def ask_agent(
         round=context.round,
         notes=worktree.notes,
         denied=context.services.denied_patterns,
+        max_usd=context.run.usd_left,
     )
     run = context.paid_work.once(lambda: run_agent(context.worker, agent, request, may_be_outage))
     return answer_or_interruption(context, run)
@@ -42,6 +44,12 @@ def answer_or_interruption(context: StepContext, run: AgentRun) -> Answer | Fail
     result = run.result
     if run.halted:
         return context.record(Interruption.KILLED, usage=result.usage)
+    if isinstance(result, Failed) and result.over_budget:
+        spent = usd_are_spent(context.run.spent + result.usage, context.run.rules.max_issue_usd)
+        reason = f"the {context.action.step} run was stopped, having {spent}"
+        return context.record(
+            Interruption.REFUSED, reason, usage=result.usage, cause=BlockCause.BUDGET
+        )
     if isinstance(result, Failed) and result.reached_cap:
         reason = f"the agent reached a limit of its own: {one_line(result.reason)}"
         return context.record(

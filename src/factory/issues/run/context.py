@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from factory.agents.protocol import Agent
 from factory.agents.roles import Agents
 from factory.config.settings import Settings
 from factory.engine.agent_runs import AgentRun
@@ -31,12 +32,12 @@ class PaidWork:
     """Keeps a step's agent run, so that a later fault, such as a full disk, does not repeat it."""
 
     def __init__(self) -> None:
-        self._run: AgentRun | None = None
+        self.run: AgentRun | None = None
 
     def once(self, run_agent: Callable[[], AgentRun]) -> AgentRun:
-        if self._run is None:
-            self._run = run_agent()
-        return self._run
+        if self.run is None:
+            self.run = run_agent()
+        return self.run
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,10 @@ class StepContext:
     @property
     def agents(self) -> Agents:
         return self.services.agents
+
+    @property
+    def builder(self) -> Agent:
+        return self.agents.builder_for(self.run.rules.rung, self.run.rules.chosen_builder)
 
     @property
     def branch(self) -> str:

@@ -15,6 +15,7 @@ from factory.issues.run.results import (
     BuildResult,
     CommitResult,
     DeliverResult,
+    EscalateResult,
     HaltResult,
     Interruption,
     MergeResult,
@@ -33,6 +34,7 @@ from factory.issues.run.results import (
     TestResult,
     UnknownResult,
 )
+from factory.model.usage import Usage
 from factory.text.plain import count, one_line
 
 MOST_QUESTIONS = 3
@@ -54,8 +56,8 @@ class Action:
     step: Step
     round: int
     later: bool = False  # the issue first goes to the back of the queue
-    cause: str = ""  # for a halt: why, in one word
-    reason: str = ""  # for a halt: why, in full
+    cause: str = ""  # for a halt or an escalation: why, in one word
+    reason: str = ""  # likewise, in full
 
 
 # How a run ends. "skipped" means that another loop delivered the issue first.
@@ -163,6 +165,8 @@ def decide(run: Run) -> Action | Outcome:  # noqa: C901 - one table reads better
         case DeliverResult.OK | DeliverResult.ANSWERED:
             return "pr"
 
+        case EscalateResult.OK:
+            return _if_budget_allows(run, Step.BUILD, 1)
         case HaltResult.OK:
             return Action(Step.BLOCK, round)
         case BlockResult.OK:
@@ -200,6 +204,19 @@ def is_at_last_step(run: Run) -> bool:
 
 def _halt(run: Run, cause: str, reason: str) -> Action:
     return Action(Step.HALT, run.round, cause=cause, reason=reason)
+
+
+def _give_up_on_builder(run: Run, cause: str, reason: str) -> Action:
+    """The next builder of `escalate_to` gets a ticket before it blocks, if the budget allows."""
+    if run.cause != "ticket" or run.rules.rung >= run.rules.top_rung:
+        return _halt(run, cause, reason)
+    return _halt_if_over_budget(run) or Action(Step.ESCALATE, run.round, False, cause, reason)
+
+
+def _give_up_on_agent(run: Run, last: Record, reason: str) -> Action:
+    """A build without an agent is a `setup_command` that failed, which no builder can mend."""
+    give_up = _give_up_on_builder if last.step is Step.BUILD and last.agent else _halt
+    return give_up(run, BlockCause.AGENT, f"{reason}: {one_line(last.text)}")
 
 
 def _refine_or_prepare(run: Run) -> Action:
@@ -250,7 +267,7 @@ def _next_round(run: Run, problem: str) -> Action:
     limit = run.rules.max_rounds
     if run.round >= limit:
         reason = f"{problem} after {count(run.round, 'round')} (max_rounds {limit})"
-        return _halt(run, BlockCause.ROUNDS, reason)
+        return _give_up_on_builder(run, BlockCause.ROUNDS, reason)
     return _if_budget_allows(run, Step.BUILD, run.round + 1)
 
 
@@ -259,12 +276,24 @@ def _if_budget_allows(run: Run, step: Step, round: int) -> Action:
         reason = "bringing it up to date takes a builder, and max_followups allows no more"
         return _halt(run, BlockCause.HAND_OVER, reason)
 
-    used = run.usage.tokens or 0
+    halt = _halt_if_over_budget(run) if step in (Step.BUILD, Step.REVIEW) else None
+    return halt or Action(step, round)
+
+
+def _halt_if_over_budget(run: Run) -> Action | None:
+    used = run.spent.tokens or 0
     budget = run.rules.max_issue_tokens
-    if step in (Step.BUILD, Step.REVIEW) and 0 < budget < used:
+    if 0 < budget < used:
         reason = f"used {used} tokens this run, over max_issue_tokens {budget} (cache reads count)"
         return _halt(run, BlockCause.BUDGET, reason)
-    return Action(step, round)
+    if run.usd_left is not None and run.usd_left <= 0:
+        return _halt(run, BlockCause.BUDGET, usd_are_spent(run.spent, run.rules.max_issue_usd))
+    return None
+
+
+def usd_are_spent(spent: Usage, budget: float) -> str:
+    estimate = " (an estimate)" if spent.is_estimate else ""
+    return f"spent ${spent.cost_usd or 0:.2f}{estimate} this run, of max_issue_usd {budget:g}"
 
 
 def _try_again(run: Run, last: Record, *, later: bool) -> Action:
@@ -276,7 +305,7 @@ def _after_outage(run: Run, last: Record) -> Action:
     in_a_row = list(takewhile(lambda record: record.result in _OUTAGES, reversed(run.records)))
     if last.result is Interruption.LONE_OUTAGE and len(in_a_row) >= _MOST_AGENT_FAILURES:
         reason = f"it met an outage {len(in_a_row)} times while other runs succeeded"
-        return _halt(run, BlockCause.AGENT, f"{reason}: {one_line(last.text)}")
+        return _give_up_on_agent(run, last, reason)
     return _try_again(run, last, later=last.steps_aside)
 
 
@@ -284,7 +313,7 @@ def _after_agent_failure(run: Run, last: Record) -> Action:
     failures = sum(record.result is Interruption.COULD_NOT_RUN for record in run.records)
     if failures >= _MOST_AGENT_FAILURES:
         reason = f"it failed {_MOST_AGENT_FAILURES} times, last in the {last.step} step"
-        return _halt(run, BlockCause.AGENT, f"{reason}: {one_line(last.text)}")
+        return _give_up_on_agent(run, last, reason)
     return _try_again(run, last, later=True)
 
 
@@ -329,7 +358,8 @@ def _may_be_flaky(run: Run) -> bool:
 def _halt_for_no_change(run: Run) -> Action:
     build = run.latest(Step.BUILD)
     said = one_line(build.text if build else "", 600)
-    return _halt(run, BlockCause.NO_CHANGE, f'the builder changed nothing, and said: "{said}"')
+    reason = f'the builder changed nothing, and said: "{said}"'
+    return _give_up_on_builder(run, BlockCause.NO_CHANGE, reason)
 
 
 def _after_no_verdict(run: Run) -> Action:

@@ -111,7 +111,8 @@ class Journal:
         for position, run in enumerate(self.runs, 1):
             for record in filter(is_agent_run, run.records):
                 which = {"run": position, "step": record.step, "round": record.round}
-                agent_runs.append({**which, "at": record.at, **_amounts(record.usage)})
+                who = {"agent": record.agent or None, "model": record.model or None}
+                agent_runs.append({**which, "at": record.at, **who, **_amounts(record.usage)})
         usage = {**_amounts(self.usage), "runs": agent_runs}
         write_stored(self.folder / "usage.json", usage, dict[str, Any])
 

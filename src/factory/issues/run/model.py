@@ -13,6 +13,7 @@ from factory.issues.run.results import (
     QUESTIONS,
     SENDS_WORK_BACK,
     AskResult,
+    BuildResult,
     RefineResult,
     Result,
     Step,
@@ -104,6 +105,8 @@ class Record:
     passed_gates: bool = False  # for the edits of a builder who asked a question
     is_reused: bool = False  # it is taken from an earlier run, so no agent ran for it
     steps_aside: bool = False  # after this failure, another issue should make the next try
+    agent: str = ""  # the label of the one that ran
+    model: str = ""
     findings: tuple[Finding, ...] = ()
     repeat_seconds: float = 0  # how much of `mutant_seconds` the proof has used
     at: str = ""  # when it ended
@@ -149,6 +152,10 @@ class RunRules:
     proof: str
     base_may_fail: bool  # it goes on although the base's own tests fail
     may_build: bool = True  # false for a stack's update once `max_followups` is used up
+    max_issue_usd: float = 0
+    chosen_builder: str = ""  # the name in a maintainer's `loop:agent:` label
+    rung: int = 0  # its builder's place in `escalate_to`, from 1; 0 before that
+    top_rung: int = 0
 
     @property
     def requires_proof(self) -> bool:
@@ -182,6 +189,8 @@ class Run:
     linked: tuple[LinkedIssue, ...] = ()
     needs_draft: bool = False
     refinement: Refinement | None = None
+    approved_at: str = ""  # when the ready label was put on
+    spent_before: Usage = field(default_factory=Usage)  # by the builders below it on the ladder
     records: tuple[Record, ...] = ()
 
     def latest(self, *wanted: Step | Result) -> Record | None:
@@ -202,6 +211,27 @@ class Run:
     @property
     def usage(self) -> Usage:
         return sum((record.usage for record in self.records), Usage())
+
+    @property
+    def spent(self) -> Usage:
+        """What counts against its budgets."""
+        return self.spent_before + self.usage
+
+    @property
+    def usd_left(self) -> float | None:
+        """None if there is no limit."""
+        budget = self.rules.max_issue_usd
+        return round(budget - (self.spent.cost_usd or 0), 6) if budget else None
+
+    @property
+    def builders(self) -> list[str]:
+        """The agents whose edits it holds."""
+        builds = [record for record in self.records if record.step is Step.BUILD]
+        # One that an outage cut off in mid-run has left edits too.
+        worked = [
+            each for each in builds if isinstance(each.result, BuildResult) or each.usage.output
+        ]
+        return list(dict.fromkeys(record.agent for record in worked if record.agent))
 
     @property
     def digest(self) -> str:
@@ -251,7 +281,7 @@ class Run:
     @property
     def snapshots(self) -> list[str]:
         """Each commit that has held the builder's files, newest first."""
-        steps = (Step.PREPARE, Step.MERGE, Step.BUILD, Step.COMMIT)
+        steps = (Step.PREPARE, Step.MERGE, Step.ESCALATE, Step.BUILD, Step.COMMIT)
         newest_first = reversed(self.records)
         return [record.commit for record in newest_first if record.step in steps and record.commit]
 

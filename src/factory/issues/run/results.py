@@ -32,6 +32,7 @@ class Step(StrEnum):
     PUSH = "push"
     MERGE = "merge"
     DELIVER = "deliver"
+    ESCALATE = "escalate"
     HALT = "halt"
     BLOCK = "block"
 
@@ -159,6 +160,10 @@ class DeliverResult(Enum):
     ANSWERED = "answered"  # a follow-up replied, and pushed nothing
 
 
+class EscalateResult(Enum):
+    OK = "ok"  # this record begins a new run, for the next builder
+
+
 class HaltResult(Enum):
     OK = "ok"
 
@@ -195,6 +200,7 @@ Result = (
     | PushResult
     | MergeResult
     | DeliverResult
+    | EscalateResult
     | HaltResult
     | BlockResult
     | UnknownResult

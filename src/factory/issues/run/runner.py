@@ -11,12 +11,14 @@ from factory.issues.run.context import PaidWork, StepContext
 from factory.issues.run.decide import Action, Outcome, decide, is_at_last_step
 from factory.issues.run.discussion import question_line
 from factory.issues.run.journal import Journal
+from factory.issues.run.ladder import next_attempt
 from factory.issues.run.listening import IssueListener
 from factory.issues.run.model import Record
 from factory.issues.run.results import (
     DELIVERY_STEPS,
     BaseResult,
     DeliverResult,
+    EscalateResult,
     HaltResult,
     Interruption,
     RefineResult,
@@ -92,7 +94,10 @@ class Runner:
         self.services.events.update_issue(self.journal.number, row)
 
         began = time.monotonic()
-        record = self._record_of(action)
+        context = self._context(action)
+        record = self._record_of(context)
+        if agent_run := context.paid_work.run:
+            record = replace(record, agent=agent_run.agent, model=one_line(agent_run.result.model))
         return replace(
             record,
             at=iso(now()),
@@ -101,9 +106,9 @@ class Runner:
             machine=self.services.machine,
         )
 
-    def _record_of(self, action: Action) -> Record:
+    def _record_of(self, context: StepContext) -> Record:
         """Does the step. A failure becomes its record, unless the job has to stop."""
-        context = self._context(action)
+        action = context.action
         try:
             return self.worker.with_retries(
                 lambda: self._do(action, context.paid_work), action.step
@@ -134,15 +139,19 @@ class Runner:
 
     def _add(self, record: Record) -> None:
         def add_if_missing() -> None:
-            records = self.journal.run.records
-            if not records or records[-1] is not record:
+            run = self.journal.run
+            if run.records and run.records[-1] is record:
+                return
+            if record.result is EscalateResult.OK:
+                self.journal.begin(next_attempt(run, record))
+            else:
                 self.journal.add(record)
 
         try:
-            self.journal.add(record)
+            add_if_missing()
         except OSError:  # the step is done, and must not be repeated because the disk is full
             self.worker.with_retries(add_if_missing)
-        if record.usage.tokens is not None:
+        if record.usage != Usage():
             usage = self.journal.usage
             spent = IssueRow(tokens=usage.tokens, cost_usd=usage.cost_usd)
             self.services.events.update_issue(self.journal.number, spent)

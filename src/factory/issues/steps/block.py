@@ -98,7 +98,7 @@ def _comment(context: StepContext) -> str:
         advice=advice_for(run),
         unblock_instructions=context.tracker.unblock_instructions(context.number),
         rounds=run.round if run.latest(Step.BUILD) else 0,
-        usage=run.usage,
+        usage=run.spent,
     )
 
 

@@ -32,9 +32,10 @@ def build(context: StepContext) -> Record:
 
     progress = f"round {context.round} of {run.rules.max_rounds}"
     context.log("BUILD", progress, {"tests": None, "review": None})
-    builder = context.agents.builder
-    said = ask_agent(context, builder, "build", _prompt(context), may_be_outage=did_nothing)
+    said = ask_agent(context, context.builder, "build", _prompt(context), may_be_outage=did_nothing)
     if isinstance(said, Record):
+        if said.result is Interruption.REFUSED:  # for a budget; the block keeps these edits
+            return replace(said, commit=_snapshot(context))
         return said
     if isinstance(said, Failed):
         if did_nothing(said):
@@ -76,6 +77,7 @@ def _prompt(context: StepContext) -> str:
         last_builder_asked=last_result is BuildResult.QUESTION,
         last_builder_finished=last_result is BuildResult.OK,
         template=pull_template(context),
+        escalation=run.latest(Step.ESCALATE),
     )
 
 

@@ -62,7 +62,15 @@ def run_refiner(services: Services, worker: Worker, number: int, run: Run, commi
             **shared_values(services, number, run, commit, checkout.notes),
         )
         log = log_to(services.config.paths.issue_folder(number) / "agent.log")
-        request = Request("refine", prompt, checkout.path, log, issue=number, notes=checkout.notes)
+        request = Request(
+            "refine",
+            prompt,
+            checkout.path,
+            log,
+            issue=number,
+            notes=checkout.notes,
+            max_usd=run.usd_left,
+        )
         return run_agent(worker, services.agents.planner, request, may_be_outage=lambda _: True)
     finally:
         checkout.remove()
