@@ -241,11 +241,12 @@ def _evidence(record: Record, run: Run) -> Evidence:
 def _evidence_of_proof(record: Record) -> Evidence:
     summary = "its tests fail without the change"
     word = "Proven"
-    line = "The changed tests failed twice on the base's code, and passed twice on this commit."
+    repeats = "Both held twice."
     if record.result is ProofResult.NOT_REPEATED:
         summary += " (not repeated)"
         word += " (not repeated)"
-        line = "No repeat of the proof fitted in `mutant_seconds`; `test_files_command` would help."
+        repeats = "No repeat fitted in `mutant_seconds`; `test_files_command` would help."
+    line = f"{word}: {record.text}. {repeats}"
 
     at_import = record.subjects("proves-at-import")
     tests = record.found("proves")
@@ -256,7 +257,7 @@ def _evidence_of_proof(record: Record) -> Evidence:
     if at_import:
         how = "Failed there at import" if tests else "On the base they failed only at import"
         line += f" {how}: {code_list(at_import, 10)}."
-    return Evidence(True, summary, line, verdict=f"{word}: {record.text}.")
+    return Evidence(True, summary, line, verdict=f"{word} by tests that fail without the change.")
 
 
 STEP = StepDefinition(
