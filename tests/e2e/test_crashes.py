@@ -83,6 +83,8 @@ def describe(event, args):
         path = Path(str(args[0]))
         if path.suffix == ".tmp" or (event == "shutil.rmtree" and not path.exists()):
             return None
+        if event == "open" and path.is_dir():  # a nameless file, by which the disk is checked
+            return None
     else:
         return None
     # Writes to the log, the history and the status are not effects, because no step reads them.
