@@ -83,7 +83,7 @@ def test_an_untouched_description_is_replaced_whole(fake_github, tracker, any_pu
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_notes_above_and_below_stay(fake_github, tracker, any_pull, line_end):
-    above = "## Evidence\n\nTried on staging.\n\n---".replace("\n", line_end)
+    above = "Closes #8\n\n## Evidence\n\nTried on staging.\n\n---".replace("\n", line_end)
     below = "Closes #9\n\n```\nmy log\n```".replace("\n", line_end)
     body = any_pull.body.replace("\n", line_end)
     fake_github.edit(PULL, body=f"{above}{line_end}{body}{below}")
@@ -92,7 +92,7 @@ def test_notes_above_and_below_stay(fake_github, tracker, any_pull, line_end):
 
 @pytest.mark.parametrize("before", ["## What", "```\n new", "## Evidence", "<details", "<!--"])
 def test_a_note_inside_the_loops_part_moves_below_it(fake_github, tracker, any_pull, before):
-    note = "## Careful\n\n- Deploy on Monday\n\n```\nmake deploy\n```"
+    note = "## Careful\n\n- Deploy on Monday\n\n> Ops said so\n\n```\nmake deploy\n```"
     fake_github.edit(PULL, body=any_pull.body.replace(before, f"{note}\n\n{before}"))
     above, below = around_the_loops_part(tracker, fake_github)
     assert above == ""

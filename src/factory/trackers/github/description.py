@@ -73,7 +73,7 @@ def _additions(body: str, text: str) -> _Additions:
     if "lines" in facts:
         ours = _matching(lines, re.findall("." * _HASH_LENGTH, facts["lines"]))
     elif facts:
-        ours = lines_of_first_release(lines)
+        ours = lines_of_first_release(lines, facts.get("issue", ""))
     else:
         # Without a marker, only an exact copy of the new text is known to be the loop's.
         ours = _exact_copy(lines, _hashes(text.split("\n")))

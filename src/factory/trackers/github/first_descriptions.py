@@ -3,15 +3,12 @@
 import re
 from collections.abc import Sequence
 
-_OPENING = re.compile(
-    r"\*\*(?:Not proven:|Existing tests changed:|Check criteri|Merge #\d+ first\.)|Closes #\d+$"
-)
+_WARNING = re.compile(r"\*\*(?:Not proven:|Existing tests changed:|Check criteri|Merge #\d+ first)")
 _FOOTER = "Written by loop-factory, not by a person"
 _FENCE = re.compile(r"`{3,}|~{3,}")
 _CRITERION = re.compile(r"\d+\. |   - Reviewer: \*\*|The ticket has \d+ more\.$")
-# How each other line of that release's template begins. Agents' words were always quoted.
+# How each other line of that release's template begins, apart from the agents' quoted words.
 _BEGINNINGS = (
-    ">",
     "**Drafted by an agent",
     "- **Tests pass:**",
     "- Proven: ",
@@ -35,15 +32,15 @@ _BEGINNINGS = (
 _HEADINGS = ("What changed", "Files", "Acceptance criteria", "Evidence", "Review", "Not checked")
 
 
-def lines_of_first_release(lines: Sequence[str]) -> set[int]:
+def lines_of_first_release(lines: Sequence[str], issue: str) -> set[int]:
     """Returns the positions of the lines that have the form of that release's template."""
     lines = [line.rstrip() for line in lines]
     footers = [index for index, line in enumerate(lines) if line.startswith(_FOOTER)]
     last = max(footers, default=len(lines) - 1)
-    closings = [index for index, line in enumerate(lines) if re.fullmatch(r"Closes #\d+", line)]
-    openings = [index for index, line in enumerate(lines) if _OPENING.match(line)]
-    if not (closings and openings):
+    closing = f"Closes #{issue}"
+    if closing not in lines:
         return set()
+    openings = [at for at, line in enumerate(lines) if line == closing or _WARNING.match(line)]
 
     ours = set()
     fence = ""
@@ -62,11 +59,9 @@ def lines_of_first_release(lines: Sequence[str]) -> set[int]:
         elif line.startswith("## "):
             heading = line.removeprefix("## ")
             after_person = heading not in _HEADINGS and not _heads_ours(lines[index + 1 :])
-        else:
+        elif not line.startswith(">"):  # a quotation belongs to whoever wrote the line before it
             is_criterion = heading == "Acceptance criteria" and _CRITERION.match(line)
-            after_person = not (
-                is_criterion or _OPENING.match(line) or line.startswith(_BEGINNINGS)
-            )
+            after_person = not (is_criterion or index in openings or line.startswith(_BEGINNINGS))
         if not after_person:
             ours.add(index)
     return ours
