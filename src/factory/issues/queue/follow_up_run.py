@@ -67,7 +67,10 @@ def with_conversation(run: Run, tracker: Tracker, pull: int | None = None) -> Ru
     """Adds the newest comments that fit. Those that have led to a change stay however old."""
     number = pull or run.pull
     comments = tracker.pull_conversation(number) if number else ()
-    comments = tuple(comment for comment in comments if comment.text)
+    # Of the loop's own comments, only its answers and hand-overs are part of the conversation.
+    comments = tuple(
+        said for said in comments if said.text and (said.role != "loop" or "answers" in said.facts)
+    )
 
     led_to_a_change = set(run.answers)
     for comment in comments:
