@@ -37,7 +37,8 @@ def test_an_issue_becomes_a_pull_request(user_machine, fake_github, tmp_path, cl
 
     assert user_machine.changed(number) == ["src/1", "tests/test_1.sh"]
     assert user_machine.row(number)["tokens"] == 6 * 1234
-    assert (user_machine.row(number)["cost_usd"] is None) == (cli == "codex")
+    assert user_machine.row(number)["cost_usd"] > 0
+    assert ("(an estimate)" in fake_github.pull_for(number).body) == (cli == "codex")
     assert "1 passed" in model.requests()
     assert "the loop pushes" in model.requests().lower()
     assert fake_github.env["GH_TOKEN"] not in model.requests()
@@ -96,3 +97,54 @@ def test_a_refiner_runs_nothing_whatever_its_agent_is_granted(
         assert "READY #1" in user_machine.loop("refine").stdout
     assert len(model.tool_results()) == 1
     assert not (user_machine.stage / "ran").exists()
+
+
+@pytest.mark.real_agents
+def test_codex_finishes_what_claude_began_before_its_usage_limit(
+    user_machine, fake_github, tmp_path
+):
+    user_machine.add()
+    claudes = [
+        {"match": "# Your job: plan", "turns": [{"text": "Write the file."}]},
+        {"match": "# Your job: build", "turns": [{"shell": "echo done > src/1"}, {"error": 429}]},
+    ]
+    writes_test = {"shell": "echo 'grep -q done src/1' > tests/test_1.sh"}
+    codexs = [
+        {"match": "# Your job: build", "turns": [writes_test, {"text": "Wrote the test."}]},
+        {"match": "# Your job: review", "turns": [{"text": "VERDICT: PASS"}]},
+    ]
+    with (
+        scripted_model("claude", claudes, tmp_path / "claude") as claude,
+        scripted_model("codex", codexs, tmp_path / "codex") as codex,
+    ):
+        user_machine.env = codex.environment | claude.environment | fake_github.env
+        user_machine.configure(agent=claude.agent, fallback_agent=codex.agent)
+        user_machine.loop("run", "--once")
+
+    assert user_machine.changed(1) == ["src/1", "tests/test_1.sh"]
+    assert "built by `claude`, `codex`" in fake_github.pull_for(1).body
+    assert user_machine.events("PAUSE") == []
+
+
+@pytest.mark.real_agents
+def test_claude_is_stopped_at_the_issues_dollar_cap(user_machine, fake_github, tmp_path):
+    user_machine.add()
+    building = [
+        {"shell": "echo kept > src/1"},
+        {"shell": "true", "usage": {"input": 5_000_000, "output": 10}},
+        {"shell": "echo too late > src/1"},
+        {"text": "Done."},
+    ]
+    script = [
+        {"match": "# Your job: plan", "turns": [{"text": "Write the file."}]},
+        {"match": "# Your job: build", "turns": building},
+    ]
+    with scripted_model("claude", script, tmp_path) as model:
+        user_machine.env = model.environment | fake_github.env
+        user_machine.configure(agent=model.agent, max_issue_usd=1)
+        user_machine.loop("run", "--once", status=1)
+        user_machine.loop("takeover", 1)
+
+    assert "the build run was stopped" in user_machine.comments(1)[0]
+    assert "max_issue_usd 1" in user_machine.comments(1)[0]
+    assert git(user_machine.root, "show", "loop/issue-1:src/1") == "kept"

@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from tests.harness import BAD_BUILD, GOOD_BUILD, ticket
+from tests.e2e.test_ladder import OUTAGE, outage_ends_on_request, ran, script_by_agent, use_agents
+from tests.harness import BAD_BUILD, GOOD_BUILD, claude_result, ticket
 
 
 def test_an_issue_is_worked_elsewhere_and_every_view_names_the_machine(fleet):
@@ -220,3 +221,22 @@ def test_outside_the_hours_nothing_is_handed_out(fleet):
     fleet.head.add()
     fleet.head.loop("run", "--fleet", "--drain", "--hours", f"{day} 09:00-10:00")
     assert fleet.head.events("HOURS") and not alpha.events("TAKE")
+
+
+def test_a_worker_climbs_the_ladder_and_falls_back_under_the_coordinators_dollars(fleet):
+    head = fleet.machine("head", max_rounds=1, max_daily_usd=0.75, rehearse=False)
+    alpha = fleet.machine("alpha")
+    use_agents(alpha, "cheap", "strong", "spare", escalate_to=["strong"], fallback_agent="spare")
+    script_by_agent(alpha, "build", cheap=BAD_BUILD, strong=OUTAGE, spare=GOOD_BUILD)
+    alpha.script("review", claude_result("VERDICT: PASS", cost=0.25))
+    fleet.work("alpha", prelude=outage_ends_on_request)
+    head.add()
+    head.add()
+    fleet.coordinate()
+
+    head.until("PR #1")
+    head.until("PAUSE max_daily_usd 0.75")
+
+    assert ran(alpha) == ["cheap", "strong", "spare"]
+    assert "built by `spare`, after `cheap` failed" in head.fake_github.pull_for(1).body
+    assert head.row(1)["cost_usd"] == 0.76

@@ -74,6 +74,10 @@ def _settings_checks(config: Config, review: bool) -> Iterator[Check]:
     file = config.paths.clone / "loop.json"
     yield Check("OK", "settings", str(file) if file.exists() else "the defaults")
 
+    caps = ["max_daily_usd"] if review else ["max_issue_usd", "max_daily_usd"]
+    if missing := " and ".join(cap for cap in caps if not getattr(config.settings, cap)):
+        yield Check("WARN", "budget", "no cap in dollars", f"set {missing} in loop.json")
+
 
 def _tracker_checks(config: Config, review: bool) -> Iterator[Check]:
     return _fail_on_error("GitHub", lambda: open_tracker(config).checks(review_only=review))

@@ -37,7 +37,8 @@ from factory.workspace.git import Git
 _SKILL_FOLDERS = (".claude/skills", ".agents/skills")  # Claude Code's, Codex's
 _TRACKER_ERRORS = (UsageError, PermanentError, TemporaryError)
 # Off by default, so that an upgrade never starts to pay for a new kind of agent run.
-_TURNED_ON = {"readiness": "assisted"}
+_TURNED_ON = {"readiness": "assisted", "learn": True}
+_CAPS = {"max_issue_usd": 10, "max_daily_usd": 50}
 
 
 def set_up(config: Config, agrees: Callable[[str], bool]) -> Iterator[str]:
@@ -89,14 +90,17 @@ def _write_settings(config: Config) -> Iterator[str]:
     write_whole(file, json.dumps(values, indent=2) + "\n")
     yield f"Wrote {name}, going by {likeliest.source}" if likeliest else f"Wrote {name}"
     for key, value in values.items():
-        yield f"- {key}: {', '.join(value) if isinstance(value, list) else value}"
+        yield f"- {key}: {_shown(value)}"
 
     if config.paths.project:
-        entry = json.dumps({config.paths.project: _TURNED_ON})
+        entry = json.dumps({config.paths.project: _TURNED_ON | _CAPS})
         yield (
             "A project may not set everything. "
             f'Add this to "projects" in the root\'s loop.json: {entry}'
         )
+    else:
+        per_issue, per_day = _CAPS.values()
+        yield f"Spending is capped at ${per_issue} an issue and ${per_day} a day: change that there"
     if not likeliest:
         yield (
             "WARN cannot tell how the tests are run: "
@@ -108,6 +112,12 @@ def _write_settings(config: Config) -> Iterator[str]:
         yield f"WARN {other.source} suggests {other.test} too: add it to test_command?"
     if not default_branch:
         yield f"WARN cannot tell origin's default branch, so base is {values['base']}: check it"
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(value)
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _report_warning(proposal: Proposal) -> Iterator[str]:
@@ -131,7 +141,7 @@ def _first_settings(
         labels = [*config.settings.priority_labels, *priorities]
         values["priority_labels"] = list(dict.fromkeys(labels))
     if not config.paths.project:
-        values |= _TURNED_ON
+        values |= _TURNED_ON | _CAPS
     return values
 
 
