@@ -226,7 +226,7 @@ def test_what_is_the_same_for_every_issue_opens_each_prompt(user_machine, fake_g
     user_machine.drain()
 
     for step in ("plan", "build", "review"):
-        shared = os.path.commonprefix([user_machine.prompt(f"{n}-{step}-1") for n in (1, 2)])
+        shared = os.path.commonprefix([user_machine.prompt(f"{n}-{step}-1") for n in (1, 2)])  # noqa: RUF071
         assert "# Your role" in shared and "Keep it tidy." in shared
         assert shared.endswith('<ticket number="')
 
