@@ -13,7 +13,8 @@ from tests.harness import GOOD_BUILD, short_waits
 # Fails one run in five of each issue's suite, but never three in a row.
 FLAKY_SUITE = """
 streak={stage}/flakes-$LOOP_ISSUE
-if [ $(($(od -An -N2 -tu2 /dev/urandom) % 5)) = 0 ] && [ "$(cat $streak 2>&1)" != xx ]; then
+if [ -n "$LOOP_ISSUE" ] && [ $(($(od -An -N2 -tu2 /dev/urandom) % 5)) = 0 ] &&
+  [ "$(cat $streak 2>&1)" != xx ]; then
   printf x >> $streak; echo FAILED by chance; exit 1
 fi
 sh run-tests tests/test_*.sh && rm -f $streak

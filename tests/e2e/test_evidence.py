@@ -119,3 +119,30 @@ def test_without_a_report_the_pull_request_says_what_was_not_checked(user_machin
 
     pull = fake_github.pull_for(number)
     assert "no per-test report" in pull.body and not pull.draft
+
+
+def test_a_flake_in_a_rehearsal_is_no_clash(python_project):
+    flag = python_project.stage / "has-flaked"
+    flaky = (
+        "import os\n\ndef test_moody():\n"
+        f"    assert 'LOOP_ISSUE' in os.environ or os.path.exists('{flag}') or os.mkdir('{flag}')\n"
+    )
+    deliver(python_project, GOOD)
+    python_project.fake_github.commit("main", {"tests/test_moody.py": flaky}, "Add a flaky test")
+
+    python_project.loop("rehearse")
+
+    assert flag.exists()
+
+
+def test_a_suite_that_flakes_in_the_repeat_without_a_report_costs_no_round(user_machine):
+    count = user_machine.stage / "count"
+    fails_fifth_run = f'echo >> {count}; [ "$(wc -l < {count})" -ne 5 ]'
+    user_machine.configure(test_command=f"{fails_fifth_run} && sh run-tests tests/test_*.sh")
+    user_machine.add()
+
+    user_machine.drain()
+
+    pull = user_machine.fake_github.pull_for(1)
+    assert "Not proven: the suite is flaky" in pull.body and not pull.draft
+    assert user_machine.steps(1) == ["plan", "build", "review"]

@@ -9,6 +9,7 @@ from factory.issues.pulls.clashes import dependencies_first, without_clashes
 from factory.issues.run.journal import read_runs
 from factory.issues.run.model import DRAFT_CAUSE, latest_in
 from factory.issues.run.results import DeliverResult
+from factory.issues.run.suite import command_for
 from factory.issues.run.suite_results import SuiteResult, summarised
 from factory.issues.run.workspace import project_commands
 from factory.issues.services import Services
@@ -195,7 +196,15 @@ class _Trial:
         text = f"testing the base with {count(len(issues), 'pull request')} merged"
         self._services.events.emit("REHEARSE", text)
         commands = project_commands(self._services, self._worker)
-        return summarised(self._services.suite_results.run(commands, self.checkout, commit))
+        results = self._services.suite_results
+        test_run = results.run(commands, self.checkout, commit)
+
+        # Tests that pass on their own may be flakes, and a flake is no clash.
+        failed = test_run.report.failed if test_run.report else []
+        command = command_for(commands.settings, sorted({case.file for case in failed}))
+        if command and commands.run_tests(self.checkout, commit, command).passed:
+            test_run = results.run(commands, self.checkout, commit)
+        return summarised(test_run)
 
 
 def _merge_two(store: Store, onto: str, head: str) -> _Merged:

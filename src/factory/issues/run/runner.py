@@ -2,6 +2,7 @@
 
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -27,7 +28,7 @@ from factory.issues.run.suite import retest_base
 from factory.issues.run.workspace import SetUpFailed
 from factory.issues.services import Services
 from factory.model.clock import iso, now
-from factory.model.errors import PermanentError, Stopped, TicketError
+from factory.model.errors import PermanentError, Stopped, TemporaryError, TicketError
 from factory.model.usage import Usage
 from factory.state.rows import IssueRow
 from factory.text.plain import one_line, printable, tail
@@ -115,6 +116,8 @@ class Runner:
                 raise
             return _record_of_a_refusal(context, error)
         except SetUpFailed as failure:
+            with suppress(TemporaryError):
+                self.services.origin.fetch()  # a newer tip may pass
             base_fails = not context.run.rules.base_may_fail and not retest_base(context)
             if base_fails and (reason := self.services.base_health.why_queue_waits):
                 raise Stopped(reason) from None

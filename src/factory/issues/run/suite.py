@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
+from factory.config.settings import Settings
 from factory.gates.test_files import TestFiles, rust_test_modules
 from factory.issues.run.context import StepContext
 from factory.issues.run.results import Step
@@ -20,7 +21,10 @@ def why_no_answer(run: TestRun) -> str:
 
 
 def test_files_of(context: StepContext) -> TestFiles:
-    settings = context.settings
+    return _test_files(context.settings)
+
+
+def _test_files(settings: Settings) -> TestFiles:
     return TestFiles(settings.test_paths, [settings.test_command, settings.test_files_command])
 
 
@@ -45,13 +49,13 @@ def runnable_tests(context: StepContext) -> list[str]:
     return [path for path in changed if files.is_runnable(path) and path not in left_out]
 
 
-def command_for(context: StepContext, paths: Sequence[str]) -> str | None:
+def command_for(settings: Settings, paths: Sequence[str]) -> str | None:
     """The command that runs only these test files. None if the whole suite has to run.
 
     That is so if a file is a helper or a fixture, which may matter to any test.
     """
-    template = context.settings.test_files_command
-    if not template or not paths or not all(map(test_files_of(context).is_runnable, paths)):
+    template = settings.test_files_command
+    if not template or not paths or not all(map(_test_files(settings).is_runnable, paths)):
         return None
     arguments = [f"./{path}" if path.startswith("-") else path for path in paths]
     return template.replace("{files}", shlex.join(arguments))
@@ -62,7 +66,7 @@ def working_command_for(context: StepContext, paths: Sequence[str], passing_on: 
 
     If it fails there, it can show nothing.
     """
-    command = command_for(context, paths)
+    command = command_for(context.settings, paths)
     return command if command and context.workspace.run_tests(passing_on, command).passed else None
 
 

@@ -66,7 +66,8 @@ def mutants(context: StepContext) -> Record:
 
 def _tests_to_run(context: StepContext, deadline: float, *, are_inline: bool) -> _Tests:
     candidate = context.run.candidate
-    command = None if are_inline else suite.command_for(context, suite.runnable_tests(context))
+    files = [] if are_inline else suite.runnable_tests(context)
+    command = suite.command_for(context.settings, files)
     began = monotonic()
     if command and began < deadline:
         unmutated = context.workspace.run_tests(candidate, command, timeout=deadline - began)

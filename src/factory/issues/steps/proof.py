@@ -35,6 +35,10 @@ _BASE_FAILS = _Verdict(
 _FLAKY_ON_CHANGE = _Verdict(
     ProofResult.MISSING, "the tests are flaky: with this change they both passed and failed"
 )
+_FLAKY_SUITE = _Verdict(
+    ProofResult.INCONCLUSIVE,
+    "the suite is flaky: it failed when it was repeated, and no report tells in which test",
+)
 _FLAKY_ON_BASE = _Verdict(
     ProofResult.MISSING, "the tests are flaky: without this change they failed, and then passed"
 )
@@ -94,7 +98,7 @@ def _try_tests_on_old_code(context: StepContext) -> _Verdict:
     if not runnable and not has_helpers:
         return _without_a_failing_test(context, "the whole suite runs none of the changed tests")
 
-    command = suite.command_for(context, runnable)
+    command = suite.command_for(context.settings, runnable)
     if command and not workspace.run_tests(change.new, command).passed:
         if workspace.run_tests(change.new, command).passed:
             return _FLAKY_ON_CHANGE
@@ -145,7 +149,7 @@ def _repeat_whole_suite(
         return once
     if on_change.passed or _only_other_tests_fail(context, on_change, verdict):
         return verdict
-    return _FLAKY_ON_CHANGE
+    return _FLAKY_ON_CHANGE if on_change.report else _FLAKY_SUITE
 
 
 def _only_other_tests_fail(context: StepContext, test_run: TestRun, verdict: _Verdict) -> bool:

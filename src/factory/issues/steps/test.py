@@ -82,7 +82,7 @@ def _may_be_flakes(context: StepContext, failed: list[TestCase]) -> bool:
     if not all(context.change.only_adds_to(file) for file in files if file):
         return False
 
-    command = suite.command_for(context, files)
+    command = suite.command_for(context.settings, files)
     if command is None:
         return True
     again = _failed(context.workspace.run_tests(context.run.candidate, command))
