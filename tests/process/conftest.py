@@ -1,11 +1,13 @@
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.process.project import FakeProject
+from tests.process.servers import Resolver, web_server
 
 _HOME = Path.home()
 
@@ -34,6 +36,31 @@ def sandbox(project):
     if problem := project.launcher.sandbox_problem():
         pytest.skip(problem)
     return project
+
+
+@pytest.fixture
+def resolver(monkeypatch):
+    """Made-up names in place of real ones, and no proxy of the machine's."""
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    resolver = Resolver()
+    monkeypatch.setattr("socket.getaddrinfo", resolver)
+    return resolver
+
+
+@pytest.fixture
+def closed(sandbox, resolver):
+    """The project, for a test that gives it a `network_allow` with `allow`."""
+    if sys.platform != "linux":
+        pytest.skip("needs a network namespace")
+    return sandbox
+
+
+@pytest.fixture
+def server():
+    with web_server() as server:
+        yield server
 
 
 @pytest.fixture(params=[False, True], ids=["plain", "sandboxed"])

@@ -57,6 +57,13 @@ class FakeProject:
         self.config = Config(self.config.paths, self.config.settings.model_copy(update=settings))
         self.launcher = Launcher(self.config)
 
+    def allow(self, *entries: str, **settings: Any) -> list[str]:
+        """Closes the network. The list that it returns collects what to add for each refusal."""
+        self.configure(network_allow=list(entries), **settings)
+        refused: list[str] = []
+        self.launcher.on_refusal = lambda refusal, _: refused.append(refusal.entry)
+        return refused
+
     def run(
         self,
         command: str | Sequence[str],

@@ -94,3 +94,16 @@ def test_the_keychain_is_closed_unless_it_is_opened_by_name(mac):
 def test_git_skips_its_settings_only_if_they_are_hidden(mac, settings, skipped):
     write(mac.home / ".gitconfig", f"[user]\n{settings}\n")
     assert ("GIT_CONFIG_GLOBAL=/dev/null" in mac.run("true", True).output) == skipped
+
+
+def test_a_closed_network_leaves_only_the_proxy_listed_ports_and_own_sockets(mac):
+    assert "(deny network-outbound)" not in profile_of(mac)
+
+    mac.allow("localhost:5432", "example.org")
+    *arguments, variables = mac.run("true", True).output.split("\0")
+    proxy_port = re.search(r"(?m)^HTTPS_PROXY=http://127.0.0.1:(\d+)$", variables)[1]
+    closing, _, rest = with_paths(arguments).partition("(deny network-outbound)\n")
+    assert "(allow network-outbound" not in closing
+    assert re.findall(r'remote tcp "(.*)"', rest) == [f"localhost:{proxy_port}", "localhost:5432"]
+    folders = re.findall(r"allow network-outbound \(remote unix-socket \(subpath (.*?)\)", rest)
+    assert set(folders) == {str(mac.cwd), re.search(r"(?m)^TMPDIR=(.*)", variables)[1]}

@@ -4,6 +4,7 @@ import platform
 from collections.abc import Callable, Iterable, Iterator
 
 from factory.agents.roles import make_agents
+from factory.audit.doctor_network import network_checks
 from factory.audit.doctor_tests import base_test_checks, test_command_checks
 from factory.audit.tested_code import tested_code_checks
 from factory.config.load import Config, load_config
@@ -35,8 +36,11 @@ def set_up_checks(
     launcher = Launcher(config)
     try:
         yield from _fail_on_error("settings", lambda: _settings_checks(config, review))
-        yield from _tracker_checks(config, review)
+        tracker_checks = list(_tracker_checks(config, review))
+        yield from tracker_checks
         yield from _fail_on_error("machine", lambda: _machine_checks(config, launcher, review))
+        is_public = any(check.subject == "public repo" for check in tracker_checks)
+        yield from network_checks(config.settings, is_public=is_public)
         yield from _fail_on_error("extras", lambda: extra_checks(config))
         if config.settings.test_command and not review:
             yield from _fail_on_error("test_command", lambda: test_command_checks(config))

@@ -117,6 +117,9 @@ def _failure_check(base: FetchedBase, launcher: Launcher, test_run: TestRun, whe
     )
     if not settings.sandbox_commands or launcher.sandbox_problem():
         return Check("FAIL", "tests", message, fix)
+    if launcher.closes_network:  # outside the sandbox, the network would be open
+        fix += ", sandbox_paths or network_allow: they were not tried outside the sandbox"
+        return Check("FAIL", "tests", message, fix)
     if settings.require_sandbox:
         fix += ", or sandbox_paths: with require_sandbox, they were not tried outside the sandbox"
         return Check("FAIL", "tests", message, fix)

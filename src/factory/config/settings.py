@@ -12,6 +12,7 @@ from factory.config.values import (
     Count,
     Dollars,
     Glob,
+    HostText,
     HoursText,
     Label,
     Location,
@@ -252,6 +253,12 @@ class Settings(StrictModel):
     sandbox_agents: bool = setting(True, "Run agents in the sandbox.")
     require_sandbox: bool = setting(False, "Refuse to start where no sandbox works.")
     sandbox_paths: list[Location] = setting([], "Further paths that the sandbox opens.")
+    network_allow: list[HostText] | None = setting(
+        None,
+        "Hosts that sandboxed processes may reach, such as `example.org`, `*.example.org` or "
+        "`localhost:5432`. Without it, the network is open.",
+        doc="sandbox.md#a-closed-network",
+    )
     pass_env: list[VariableName] = setting(
         [], "Further environment variables that agents and commands see."
     )

@@ -14,6 +14,7 @@ from pydantic import (
     StringConstraints,
 )
 
+from factory.model.hosts import parse_host
 from factory.model.hours import parse_hours
 
 
@@ -28,6 +29,10 @@ def lower_text(value: Any) -> Any:
 
 def _check_hours(text: str) -> str:
     return parse_hours(text).text
+
+
+def _check_host(text: str) -> str:
+    return str(parse_host(text))
 
 
 def _check_pattern(text: str) -> str:
@@ -117,6 +122,7 @@ Label = Annotated[Text, AfterValidator(_check_label)]
 Login = Annotated[Text, AfterValidator(_check_login)]
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Branch = Annotated[Text, AfterValidator(_check_branch)]
+HostText = Annotated[Text, AfterValidator(_check_host)]
 HoursText = Annotated[str, AfterValidator(_check_hours)]
 ProjectEntries = Annotated[dict[str, dict[str, Any]], AfterValidator(_check_project_names)]
 

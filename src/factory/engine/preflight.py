@@ -1,7 +1,8 @@
 """The checks of the machine that both start-up and `doctor` make."""
 
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from factory.agents.protocol import Agent
@@ -9,17 +10,21 @@ from factory.config.load import Config
 from factory.engine.briefing import own_steering, steering
 from factory.model.checks import Check
 from factory.model.errors import UsageError
+from factory.model.hosts import parse_host
 from factory.process.launcher import Launcher
 from factory.workspace.git import installed_version
 
 _OLDEST_GIT = (2, 38)  # the first with `merge-tree --write-tree`
+_FIRST_UNPRIVILEGED_PORT = 1024
 
 
 def machine_checks(
     config: Config, launcher: Launcher, builder: Agent | None, readers: Iterable[Agent]
 ) -> list[Check]:
-    """Checks git, the steering files, the sandbox and each agent that will run."""
+    """Checks git, the steering files, the sandbox, its network and each agent that will run."""
     checks = [_check_git(), _check_steering(config.paths.root), *_sandbox_checks(config, launcher)]
+    if launcher.closes_network:
+        checks += [_check_network(config, launcher), *_loopback_warnings(config)]
     if builder:
         checks += builder.checks(builds=True)
     for reader in dict.fromkeys(readers):
@@ -56,5 +61,33 @@ def _sandbox_checks(config: Config, launcher: Launcher) -> list[Check]:
         return list(trial.failed_checks) or [Check("OK", "sandbox", "it works")]
     if settings.require_sandbox:
         return [Check("FAIL", "sandbox", f"require_sandbox is set, but {trial.problem}", trial.fix)]
+    if launcher.closes_network:  # nothing will run without one, and the network's check says so
+        return []
     message = f"agents and commands run without one, as {trial.problem}"
     return [Check("WARN", "sandbox", message, trial.fix)]
+
+
+def _check_network(config: Config, launcher: Launcher) -> Check:
+    refusal = "network_allow cannot be enforced"
+    for key in ("sandbox_agents", "sandbox_commands"):
+        if not getattr(config.settings, key):
+            fix = f"set {key} to true, or remove network_allow"
+            return Check("FAIL", "network", f"{refusal}, as {key} is false", fix)
+
+    trial = launcher.sandbox_trial()
+    if trial.problem:
+        fix = f"{trial.fix}; or remove network_allow"
+        return Check("FAIL", "network", f"{refusal}, as {trial.problem}", fix)
+    return launcher.network_trial()
+
+
+def _loopback_warnings(config: Config) -> Iterator[Check]:
+    """Names the entries that do less than they seem to, as programs ask no proxy for localhost."""
+    for host in map(parse_host, config.settings.network_allow or ()):
+        if not host.is_loopback:
+            continue
+        message = f"{host} is open only to programs that ask the proxy for it, and most do not"
+        if host.port is None:
+            yield Check("WARN", "network_allow", message, "list each port, as in localhost:5432")
+        elif host.port < _FIRST_UNPRIVILEGED_PORT and sys.platform == "linux":
+            yield Check("WARN", "network_allow", message, "move the server to a port above 1023")

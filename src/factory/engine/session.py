@@ -6,10 +6,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from factory.config.load import Config
 from factory.engine.jobs import Source
 from factory.engine.pool import Pool
+from factory.engine.refusal_log import log_refusal
 from factory.engine.run_control import RunControl, TimeWindow
 from factory.model.checks import Check
 from factory.model.clock import iso, now
@@ -130,6 +132,7 @@ def open_session(
         events.listeners += listeners
         if not config.paths.sidecar:  # only the loop itself writes the status
             events.listeners.insert(0, StatusWriter(config.paths, events))
+        launcher.on_refusal = partial(log_refusal, events)
         control = RunControl(config, holder, events, window)
 
         with _handling_signals(control), ExitStack() as at_end:

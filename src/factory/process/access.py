@@ -66,9 +66,8 @@ _TOKEN_IN_GIT_CONFIG = re.compile(
 def rules_for(config: Config, child: Child, temp: Path) -> Rules:
     """Returns the rules for one run, whose own temp folder is `temp`."""
     root = config.paths.root
-    opened_by_user = [root / Path(path).expanduser() for path in config.settings.sandbox_paths]
     caches = config.home / "caches"
-    writable = _existing([child.cwd, temp, caches, *opened_by_user, *child.writable])
+    writable = _existing([child.cwd, temp, caches, *opened_by_user(config), *child.writable])
     readable = _existing(path for path in child.readable if not _links_out_of(path, writable))
     hidden = _existing([*_credentials(), *_agent_sign_ins(), *_clone_secrets(config), temp.parent])
 
@@ -78,6 +77,12 @@ def rules_for(config: Config, child: Child, temp: Path) -> Rules:
     rules |= dict.fromkeys(writable, Access.WRITE)
     rules |= dict.fromkeys(readable, Access.READ)
     return {path: rules[path] for path in sorted(rules)}
+
+
+def opened_by_user(config: Config) -> list[Path]:
+    """Returns the real paths of the `sandbox_paths` that exist."""
+    root = config.paths.root
+    return _existing(root / Path(path).expanduser() for path in config.settings.sandbox_paths)
 
 
 def access_to(path: Path, rules: Rules) -> Access:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from factory.model.hosts import Host
+
 
 @dataclass(frozen=True)
 class Child:
@@ -18,6 +20,7 @@ class Child:
     sign_in: Sequence[str] = ()  # further variables to pass on; a name may end in *
     readable: Sequence[Path] = ()  # read-only, even if the sandbox would hide them
     writable: Sequence[Path] = ()  # in addition to the checkout, the temp folder and the caches
+    hosts: Sequence[Host] = ()  # open to it on a closed network, in addition to `network_allow`
     on_stdout: Callable[[str], None] | None = None  # gets each line, without its newline
     on_stderr: Callable[[str], None] | None = None
     answered: Callable[[], bool] = lambda: False  # once true, the child must exit soon

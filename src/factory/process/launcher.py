@@ -7,29 +7,39 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from factory.config.load import Config
 from factory.model.checks import Check
+from factory.model.hosts import parse_host
 from factory.process import tree
-from factory.process.access import rules_for
+from factory.process.access import opened_by_user, rules_for
 from factory.process.bubblewrap import bubblewrap_arguments
 from factory.process.caches import prepare_caches
 from factory.process.child import Child, Exit
 from factory.process.environment import environment
 from factory.process.macos import user_temp_folders
 from factory.process.namespaces import namespace_fix
-from factory.process.seatbelt import seatbelt_arguments, seatbelt_variables
+from factory.process.network.policy import NetworkPolicy, Refusal
+from factory.process.network.probe import probe_network
+from factory.process.network.variables import with_proxy
+from factory.process.seatbelt import Openings, seatbelt_arguments, seatbelt_variables
 from factory.process.self_test import NotStartedError, self_test
 from factory.process.temp import clear_temp_folders, temp_folder, temp_variables
 from factory.process.watch import watch
 
+if TYPE_CHECKING:
+    from factory.process.network.closed import ClosedNetwork
+
 _MACOS = sys.platform == "darwin"
 _SANDBOX = "sandbox-exec" if _MACOS else "bwrap"
 _NOT_STARTED = 127  # what a shell returns for a missing program
+_MOST_STARTS = 3
 
 
 @dataclass(frozen=True)
@@ -45,12 +55,30 @@ class Launcher:
     """Runs children, and tags each with a variable by which its descendants can be found."""
 
     def __init__(self, config: Config) -> None:
+        # It gets each refusal of the closed network, and the number of the child's issue.
+        self.on_refusal: Callable[[Refusal, int | None], None] = lambda refusal, issue: None
         self._config = config
         self._lock = threading.Lock()
 
     def run(self, child: Child) -> Exit:
-        """Runs the child to its end. If the sandbox does not work here, it runs without one."""
-        return self._run(child, child.sandboxed and self.sandbox_problem() is None)
+        """Runs the child to its end.
+
+        If the sandbox does not work here, it runs without one, unless `network_allow` is set.
+        """
+        problem = child.sandboxed and self.sandbox_problem()
+        if problem and self.closes_network:
+            return _not_started(child, f"network_allow needs the sandbox, but {problem}")
+        return self._run(child, child.sandboxed and not problem)
+
+    @property
+    def closes_network(self) -> bool:
+        return self._config.settings.network_allow is not None
+
+    def network_trial(self) -> Check:
+        """Runs the self-test of the closed network. The sandbox must work."""
+        return probe_network(
+            lambda child, policy: self._run_closed(child, policy, lambda _: None), self._tag_name
+        )
 
     @property
     def tag(self) -> Mapping[str, str]:
@@ -125,14 +153,36 @@ class Launcher:
         return user_temp_folders()
 
     def _run(self, child: Child, sandboxed: bool) -> Exit:
+        if not (sandboxed and self.closes_network):
+            return self._run_once(child, sandboxed)
+
+        listed = [parse_host(entry) for entry in self._config.settings.network_allow or ()]
+        number = child.variables.get("LOOP_ISSUE")
+        issue = int(number) if number else None
+        policy = NetworkPolicy(listed, child.hosts)
+        return self._run_closed(child, policy, lambda refusal: self.on_refusal(refusal, issue))
+
+    def _run_closed(
+        self, child: Child, policy: NetworkPolicy, on_refusal: Callable[[Refusal], None]
+    ) -> Exit:
+        from factory.process.network.closed import ClosedNetwork  # slow to import
+
+        # bubblewrap fails if a socket that it is to hide has just gone. Nothing has run by then.
+        for _ in range(_MOST_STARTS):
+            with closing(ClosedNetwork(policy, on_refusal)) as network:
+                ended = self._run_once(child, True, network)
+            if network.was_reached or ended.code != 1:
+                break
+        return network.explained(ended)
+
+    def _run_once(
+        self, child: Child, sandboxed: bool, network: "ClosedNetwork | None" = None
+    ) -> Exit:
         with temp_folder(self._tag_name) as (temp, empty_file):
             try:
-                process = self._start(child, sandboxed, temp, empty_file)
+                process = self._start(child, sandboxed, network, temp, empty_file)
             except (OSError, ValueError) as error:
-                message = f"cannot start the command: {error}"
-                if child.on_stderr:
-                    child.on_stderr(message)
-                return Exit(_NOT_STARTED, message + "\n")
+                return _not_started(child, str(error))
 
             return watch(process, child, lambda: self._end_tree(process, sandboxed, temp))
 
@@ -148,7 +198,12 @@ class Launcher:
             tree.end(lambda: tree.find(is_from_this_run, process.pid), wrapper=bubblewrap)
 
     def _start(
-        self, child: Child, sandboxed: bool, temp: Path, empty_file: Path
+        self,
+        child: Child,
+        sandboxed: bool,
+        network: "ClosedNetwork | None",
+        temp: Path,
+        empty_file: Path,
     ) -> subprocess.Popen[bytes]:
         # A shell reports a missing program in the same way inside the sandbox and outside.
         if isinstance(child.command, str):
@@ -158,12 +213,14 @@ class Launcher:
 
         redirections: dict[str, str] = {}
         if sandboxed:
-            wrapper, redirections = self._prepare_sandbox(child, temp, empty_file)
+            wrapper, redirections = self._prepare_sandbox(child, network, temp, empty_file)
             command = [*wrapper, *command]
 
         variables = environment(self._config, child, redirections)
         variables[self._tag_name] = temp.name
         variables |= temp_variables(temp)
+        if network:
+            variables = with_proxy(variables, network.proxy_port)
 
         # Unlike a pipe, a file never blocks the writer, and ends by itself.
         with tempfile.TemporaryFile(dir=temp) as stdin:
@@ -180,15 +237,32 @@ class Launcher:
             )
 
     def _prepare_sandbox(
-        self, child: Child, temp: Path, empty_file: Path
+        self, child: Child, network: "ClosedNetwork | None", temp: Path, empty_file: Path
     ) -> tuple[list[str], dict[str, str]]:
         """Returns the sandbox's command, and the variables that send tools to its open paths."""
         program = shutil.which(_SANDBOX) or _SANDBOX
         caches = prepare_caches(self._config.home / "caches", child.cwd)
+        cwd = child.cwd.resolve()
         if _MACOS:
             child = replace(child, writable=[*child.writable, *self._macos_temp_folders])
             rules = rules_for(self._config, child, temp)
-            return [program, *seatbelt_arguments(rules)], caches | seatbelt_variables(rules)
+            openings = None
+            if network:
+                openings = Openings(network.on_macos(), [cwd, temp, *opened_by_user(self._config)])
+            arguments = seatbelt_arguments(rules, openings)
+            return [program, *arguments], caches | seatbelt_variables(rules)
 
         rules = rules_for(self._config, child, temp)
-        return [program, *bubblewrap_arguments(rules, child.cwd.resolve(), empty_file)], caches
+        if not network:
+            return [program, *bubblewrap_arguments(rules, cwd, empty_file)], caches
+
+        rules, prefix = network.on_linux(rules, opened_by_user(self._config), temp)
+        arguments = ["--unshare-net", *bubblewrap_arguments(rules, cwd, empty_file), *prefix]
+        return [program, *arguments], caches
+
+
+def _not_started(child: Child, cause: str) -> Exit:
+    message = f"cannot start the command: {cause}"
+    if child.on_stderr:
+        child.on_stderr(message)
+    return Exit(_NOT_STARTED, message + "\n")

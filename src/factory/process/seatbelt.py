@@ -1,6 +1,8 @@
 """Turns access rules into arguments for sandbox-exec, the sandbox of macOS."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from factory.process.access import Access, Rules, access_to
@@ -41,29 +43,48 @@ _PROFILE_RULES = {
         "(deny file-read-data file-write* (subpath {path}))\n"
         "(deny network-outbound (remote unix-socket (subpath {path})))\n"
     ),
-    Access.READ: (
-        "(allow file-read-data (subpath {path}))\n"
-        "(deny file-write* (subpath {path}))\n"
-        "(allow network-outbound (remote unix-socket (subpath {path})))\n"
-    ),
-    Access.WRITE: (
-        "(allow file-read-data file-write* (subpath {path}))\n"
-        "(allow network-outbound (remote unix-socket (subpath {path})))\n"
-    ),
+    Access.READ: "(allow file-read-data (subpath {path}))\n(deny file-write* (subpath {path}))\n",
+    Access.WRITE: "(allow file-read-data file-write* (subpath {path}))\n",
 }
+_OPEN_SOCKETS = "(allow network-outbound (remote unix-socket (subpath {path})))\n"
+# Names are looked up through a Unix socket, or through the first of these services.
+_CLOSE_NETWORK = """(deny network-outbound)
+(deny network-inbound (local ip "*:*"))
+(allow network-inbound (local ip "localhost:*"))
+(deny mach-lookup
+  (global-name "com.apple.dnssd.service")
+  (global-name "com.apple.nsurlsessiond"))
+"""
+_OPEN_PORT = '(allow network-outbound (remote tcp "localhost:{port}"))\n'
 _KEEP_IN_PLACE = "(deny file-write-unlink (literal {path}))\n"
 _ALLOW_LISTING = "(allow file-read-data (literal {path}))\n"
 
 
-def seatbelt_arguments(rules: Rules) -> list[str]:
+@dataclass(frozen=True)
+class Openings:
+    """What a closed network leaves open."""
+
+    ports: Sequence[int]  # on the machine's loopback
+    socket_folders: Sequence[Path]
+
+
+def seatbelt_arguments(rules: Rules, openings: Openings | None = None) -> list[str]:
     """Returns sandbox-exec's arguments. Paths are passed as parameters, so none needs quoting."""
-    entries = [(path, _PROFILE_RULES[access]) for path, access in rules.items()]
+    entries = []
+    for path, access in rules.items():
+        template = _PROFILE_RULES[access]
+        if access is not Access.HIDDEN and (not openings or path in openings.socket_folders):
+            template += _OPEN_SOCKETS
+        entries.append((path, template))
     entries += [(path, _KEEP_IN_PLACE) for path in _movable_paths(rules)]
     entries += [(path, _ALLOW_LISTING) for path in _hidden_parents(rules)]
 
     profile = _PROFILE_START
     if access_to(keychain_folder().resolve(), rules) is not Access.WRITE:
         profile += _CLOSE_KEYCHAIN
+    if openings:
+        profile += _CLOSE_NETWORK
+        profile += "".join(_OPEN_PORT.format(port=port) for port in openings.ports)
 
     parameters = []
     for number, (path, template) in enumerate(entries):

@@ -52,6 +52,8 @@ Details = TypedDict(
         "pull": int,
         "pr_review": ReviewRow,
         "by": str,
+        "refused_host": str,  # with its port
+        "allow_entry": str,  # what would allow that host
         "id": str,  # this and the following describe a schedule and its tick
         "kind": str,
         "prompt": str,
