@@ -74,6 +74,12 @@ def test_a_server_error_is_an_outage_and_a_bad_request_a_failure(
     assert [check.level for check in harness.agent.checks(builds=False)] == [level]
 
 
+def test_a_closed_network_leaves_the_server_open(server, tmp_path):
+    server.reply = (200, [{"message": {"content": "Fine."}}, END])
+    harness = AgentHarness(tmp_path, AGENT, sandbox_agents=True, network_allow=[])
+    assert harness.run("review").text == "Fine."
+
+
 def test_a_missing_server_is_an_outage(tmp_path, monkeypatch):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))

@@ -15,6 +15,7 @@ MEASURES = {
     "prompts": counts.prompts,
     "requests": counts.requests,
     "overhead": speed.overhead,
+    "network": speed.network,
     "parallel": speed.parallel,
     "status": growth.status,
     "memory": growth.memory,

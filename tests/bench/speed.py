@@ -2,9 +2,12 @@
 
 import signal
 import statistics
+import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
+from factory.process.child import Child
 from tests.bench.support import (
     Deliveries,
     Figure,
@@ -15,6 +18,7 @@ from tests.bench.support import (
 )
 from tests.fleet.rig import Fleet, Temporal
 from tests.harness import GOOD_BUILD
+from tests.process.project import FakeProject
 
 
 def overhead(issues=10, repeats=5):
@@ -26,6 +30,25 @@ def overhead(issues=10, repeats=5):
             drain(user_machine)
         seconds.append(deliveries.seconds_per_issue)
     yield Figure("time per issue", statistics.median(seconds), "s", at_most=0.5)
+
+
+def network(repeats=30):
+    """Times a sandboxed command that ends at once, with the network closed and with it open."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        project = FakeProject(Path(folder))
+        open_launcher = project.launcher
+        project.allow("example.org", "localhost:5432")
+        child = Child("true", project.cwd, 60, sandboxed=True)
+        for launcher in (open_launcher, project.launcher):
+            assert launcher.sandbox_problem() is None and launcher.run(child).code == 0
+
+        added = [
+            seconds_to_call(project.launcher.run, child) - seconds_to_call(open_launcher.run, child)
+            for _ in range(repeats)
+        ]
+    yield Figure(
+        "time that network_allow adds to a run", statistics.median(added), "s", at_most=0.2
+    )
 
 
 def parallel(issues=64, workers=32, build_seconds=20):

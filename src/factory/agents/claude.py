@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -21,6 +21,7 @@ from factory.agents.grants import (
     policy_for,
 )
 from factory.agents.guard_mark import GuardMark
+from factory.agents.hosts import claude_hosts
 from factory.agents.options import last_value, without_option
 from factory.agents.prices import priced
 from factory.agents.program import KnownAgent
@@ -37,6 +38,7 @@ from factory.agents.stream import (
 )
 from factory.guard.policy import Policy
 from factory.model.checks import Check
+from factory.model.hosts import Host
 from factory.model.usage import Usage
 from factory.process.macos import keychain_folder
 from factory.text.plain import one_line
@@ -68,6 +70,9 @@ class ClaudeSignIn(SignIn):
     def is_stored(self) -> bool:
         may_be_in_keychain = sys.platform == "darwin" and self.folder.is_dir()
         return may_be_in_keychain or super().is_stored()
+
+    def hosts(self, words: Sequence[str]) -> list[Host]:
+        return claude_hosts(self.folder, has_stored_token=self.is_stored())
 
     def token_folders(self) -> list[Path]:
         return [self.folder, keychain_folder()]

@@ -22,6 +22,7 @@ from factory.agents.grants import (
     policy_for,
 )
 from factory.agents.guard_mark import GuardMark
+from factory.agents.hosts import codex_hosts
 from factory.agents.program import KnownAgent
 from factory.agents.protocol import Outage, Request, Result
 from factory.agents.refusals import access_returns_at, account_refusal
@@ -30,6 +31,7 @@ from factory.agents.stream import EventStream, Json, as_count, as_object, as_obj
 from factory.guard.policy import Policy
 from factory.model.checks import Check
 from factory.model.clock import now
+from factory.model.hosts import Host
 from factory.model.usage import Usage
 from factory.text.plain import one_line
 
@@ -41,6 +43,9 @@ class CodexSignIn(SignIn):
 
     def settings_paths(self) -> list[Path]:
         return [*super().settings_paths(), *self.folder.glob("*.config.toml")]
+
+    def hosts(self, words: Sequence[str]) -> list[Host]:
+        return codex_hosts(self.folder, words, has_stored_token=self.is_stored())
 
     def prepare_home(self, home: Path) -> dict[str, str]:
         if self.is_stored():

@@ -20,12 +20,12 @@ def chosen_model(args: Sequence[str], folder: Path) -> str:
     if model := last_value(args, "-m", "--model") or overrides.get("model"):
         return model
 
-    config = _read_toml(folder / "config.toml")
+    config = read_toml(folder / "config.toml")
     layers = [config]
     profile = last_value(args, "-p", "--profile") or overrides.get("profile")
     if profile := profile or as_text(config.get("profile")):
         in_config = as_object(as_object(config.get("profiles")).get(profile))
-        layers = [_read_toml(folder / f"{profile}.config.toml"), in_config, config]
+        layers = [read_toml(folder / f"{profile}.config.toml"), in_config, config]
     return next(filter(None, (as_text(layer.get("model")) for layer in layers)), "")
 
 
@@ -43,7 +43,7 @@ def default_model(program: Program) -> str:
     return ""
 
 
-def _read_toml(path: Path) -> Json:
+def read_toml(path: Path) -> Json:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8"))
     except (OSError, ValueError):

@@ -1,12 +1,10 @@
 """The user's own command as an agent."""
 
-import shlex
-from collections.abc import Sequence
 from pathlib import Path
 
 from factory.agents.budget import caps_that_cannot_hold, check_price
 from factory.agents.executable import why_it_cannot_start
-from factory.agents.options import last_value
+from factory.agents.options import last_value, words_of
 from factory.agents.program import Program, agent_class, outage_key
 from factory.agents.protocol import Request, Result
 from factory.config.agents import CLI_NAMES, AgentSpec
@@ -63,7 +61,7 @@ class CommandAgent:
 
     def _model(self) -> str:
         """Returns the model that the command or its CLI's configuration names, or ""."""
-        words = _words(self._command)
+        words = words_of(self._command)
         if self._format == "text":
             return last_value(words, "--model")
 
@@ -79,12 +77,3 @@ class CommandAgent:
         child = self._program.child(self._command, config.paths.clone)
         search_path = environment(config, child, {})["PATH"]
         return why_it_cannot_start(self._command, search_path, config.paths.clone)
-
-
-def _words(command: str | Sequence[str]) -> Sequence[str]:
-    if not isinstance(command, str):
-        return command
-    try:
-        return shlex.split(command)
-    except ValueError:
-        return command.split()

@@ -72,6 +72,8 @@ class OllamaAgent(KnownAgent):
             body[name] = options.pop(name)
         command = [*PYTHON, ollama_client.__file__, f"{self._server}/api/chat", json.dumps(body)]
         child = self.program.child(command, request.cwd)
+        if self.config.settings.network_allow is not None:  # this call is the loop's own
+            child = replace(child, sandboxed=False)
         result = self.program.run(replace(child, readable=PYTHON_FILES), request)
         if isinstance(result, Failed) and result.reached_cap:
             result = self._cut_off(result.usage)

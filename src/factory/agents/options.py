@@ -1,5 +1,6 @@
 """Reads options from the arguments that a user gave an agent."""
 
+import shlex
 from collections.abc import Sequence
 
 
@@ -26,3 +27,12 @@ def without_option(args: Sequence[str], name: str) -> list[str]:
         for before, word in zip(["", *args], args, strict=False)
         if name not in (before, word.partition("=")[0])
     ]
+
+
+def words_of(command: str | Sequence[str]) -> Sequence[str]:
+    if not isinstance(command, str):
+        return command
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return command.split()

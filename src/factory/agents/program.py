@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from factory.agents.budget import Budget
-from factory.agents.options import last_value
+from factory.agents.options import last_value, words_of
 from factory.agents.prices import priced
 from factory.agents.protocol import Answer, Failed, Outage, Request, Result
 from factory.agents.sign_in import SignIn
@@ -119,7 +119,7 @@ class Program:
         notes = [request.notes] if request.notes else []
         child = replace(
             child,
-            stdin=request.prompt,
+            stdin=request.prompt + self._network_note(child),
             variables={**_loop_variables(request), **child.variables},
             readable=[*child.readable, *notes],
             on_stdout=stream.feed,
@@ -169,6 +169,18 @@ class Program:
         with temp_folder(*self.launcher.tag) as (folder, _):
             yield folder
 
+    def _network_note(self, child: Child) -> str:
+        """Tells the agent in advance, since curl and git show only the status of a refusal."""
+        listed = self.config.settings.network_allow
+        if listed is None or not child.sandboxed:
+            return ""
+        return (
+            "\n\nThe network is closed by `network_allow` in loop.json. Hosts that your commands "
+            f"may reach: {', '.join(listed) or 'none'}. The proxy answers 403 for any other, and "
+            "without the proxy nothing connects or resolves. Servers that you start on localhost "
+            "work. Only the user can allow a host: if you need one, name it in your answer.\n"
+        )
+
     def _launch(self, child: Child) -> Exit:
         if not self.sign_in:
             return self.launcher.run(child)
@@ -177,6 +189,8 @@ class Program:
         if not (child.sandboxed and self.sandboxed):
             return self.launcher.run(child)
 
+        if self.launcher.closes_network:
+            child = replace(child, hosts=self.sign_in.hosts(words_of(child.command)))
         with self.private_folder() as home, self.sign_in.shared_with(child, home) as signed_in:
             return self.launcher.run(signed_in)
 

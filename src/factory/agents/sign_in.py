@@ -6,11 +6,12 @@ well, because a token refresh takes a lock and renames a file there. All else in
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from factory.model.hosts import Host
 from factory.process.child import Child
 
 _LOCK_OR_TEMP_FILE = re.compile(r"\.(lock|tmp)\b")
@@ -38,6 +39,10 @@ class SignIn:
     def variables(self) -> list[str]:
         """Returns the names of the variables that the CLI inherits."""
         return [self.folder_variable, *self.passed_variables]
+
+    def hosts(self, words: Sequence[str]) -> list[Host]:
+        """Returns the hosts of the model and the sign-in, for a CLI with this command line."""
+        return []
 
     def is_stored(self) -> bool:
         """True if the user has a stored token, which the CLI may have to refresh."""

@@ -36,7 +36,10 @@ class ClosedNetwork:
     def on_linux(self, rules: Rules, opened: list[Path], temp: Path) -> tuple[Rules, list[str]]:
         """Returns the rules with the machine's sockets hidden, and what to run the command with."""
         hidden = [
-            path for path in sockets_to_hide(opened) if access_to(path, rules) is not Access.HIDDEN
+            path
+            for path in sockets_to_hide(opened)
+            if access_to(path, rules) is not Access.HIDDEN
+            if not path.is_relative_to(temp.parent)  # the loop's own, made for this run
         ]
         rules = rules | dict.fromkeys(hidden, Access.HIDDEN)
 
