@@ -81,6 +81,16 @@ def test_a_refusal_says_why_and_is_reported_once(closed, resolver):
     assert refused == ["other.test", "db.test:99"] and resolver.asked == []
 
 
+def test_a_connect_may_lack_a_host_header_and_have_data_behind_it(closed, server):
+    closed.allow(f"localhost:{server.port}")
+    code = f"""
+connection = proxy()
+connection.send(b"CONNECT localhost:{server.port} HTTP/1.1\\r\\n\\r\\nGET / HTTP/1.0\\r\\n\\r\\n")
+print(connection.sock.makefile().read())
+"""
+    assert python(closed, code).endswith("hello")
+
+
 def test_a_failed_command_is_told_of_its_refusals_even_if_it_hid_them(closed):
     closed.allow()
     ended = closed.run(["python3", "-c", HELPERS + "tunnel('x.test', 443); sys.exit(1)"], True)

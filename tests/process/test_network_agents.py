@@ -2,15 +2,18 @@
 
 import json
 import os
+import ssl
 from pathlib import Path
 
 import pytest
+import trustme
 
 from factory.agents.hosts import claude_hosts, codex_hosts
 from factory.agents.protocol import Answer
 from tests.agents.harness import AgentHarness, only_environment
 from tests.process.project import write
 from tests.scripted_model import scripted_model
+from tests.scripted_model.model_server import ModelServer
 
 CONFIG = """
 [model_providers.work]
@@ -64,14 +67,29 @@ def test_codexs_hosts(tmp_path, words, stored, expected):
     assert " ".join(map(str, hosts)) == expected
 
 
-def move_to_own_settings(cli, model):
-    """Names the model by a made-up name in the CLI's own file, so that the CLI needs the proxy."""
+def serve_model_over_tls(monkeypatch, certificate_file):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(certificate_file)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("model.test").configure_cert(context)
+
+    def accept(server):
+        connection, address = server.socket.accept()
+        return context.wrap_socket(connection, server_side=True), address
+
+    monkeypatch.setattr(ModelServer, "get_request", accept)
+
+
+def move_to_own_settings(cli, model, certificate_file):
+    """Names the model by a made-up name in the CLI's own file, so that the CLI needs a tunnel."""
     home = Path(os.environ["HOME"])
+    os.environ["NODE_EXTRA_CA_CERTS"] = os.environ["CODEX_CA_CERTIFICATE"] = str(certificate_file)
+    moved = ("http://127.0.0.1", "https://model.test")
     if cli == "claude":
-        url = os.environ.pop("ANTHROPIC_BASE_URL").replace("127.0.0.1", "model.test")
+        url = os.environ.pop("ANTHROPIC_BASE_URL").replace(*moved)
         write(home / ".claude/settings.json", json.dumps({"env": {"ANTHROPIC_BASE_URL": url}}))
     else:
-        provider = model.agent.pop("args")[-1].replace("127.0.0.1", "model.test")
+        provider = model.agent.pop("args")[-1].replace(*moved)
         write(home / ".codex/config.toml", f'model_provider = "scripted"\n{provider}\n')
 
 
@@ -79,7 +97,7 @@ def move_to_own_settings(cli, model):
 @pytest.mark.parametrize("model_host", ["loopback", "name"])
 @pytest.mark.parametrize("cli", ["claude", "codex"])
 def test_a_real_cli_reaches_its_model_and_its_commands_only_the_list(
-    closed, server, resolver, tmp_path, cli, model_host
+    closed, server, resolver, tmp_path, monkeypatch, cli, model_host
 ):
     resolver.names["model.test"] = ["127.0.0.1"]
     turns = [{"shell": f"curl -sS {server.url}; curl -sS http://other.test/"}, {"text": "Done."}]
@@ -88,7 +106,8 @@ def test_a_real_cli_reaches_its_model_and_its_commands_only_the_list(
         only_environment(model.environment),
     ):
         if model_host == "name":
-            move_to_own_settings(cli, model)
+            serve_model_over_tls(monkeypatch, tmp_path / "ca.pem")
+            move_to_own_settings(cli, model, tmp_path / "ca.pem")
         harness = AgentHarness(
             tmp_path,
             model.agent,

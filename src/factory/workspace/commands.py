@@ -11,8 +11,10 @@ from typing import Literal
 
 from factory.config.settings import Settings
 from factory.model.errors import Stopped
+from factory.model.hosts import Host
 from factory.process.child import Child
 from factory.process.launcher import Launcher
+from factory.process.network.registries import registry_hosts
 from factory.process.temp import temp_folder
 from factory.suites.report import TestReport
 from factory.text.plain import printable
@@ -170,7 +172,8 @@ class ProjectCommands:
     ) -> TestRun:
         if not command:
             return TestRun("pass")
-        run = self._run(command, checkout, deadline)
+        installs = setting == "setup_command" and self.launcher.closes_network
+        run = self._run(command, checkout, deadline, hosts=registry_hosts() if installs else ())
         if run.passed:
             return run
         return TestRun("unprepared", f"{run.output}\n[{setting} failed: {command}]".lstrip())
@@ -182,6 +185,7 @@ class ProjectCommands:
         deadline: float,
         variables: Mapping[str, str] | None = None,
         writable: Sequence[Path] = (),
+        hosts: Sequence[Host] = (),
     ) -> TestRun:
         timeout = min(self.settings.test_timeout, deadline - time.monotonic())
         if timeout <= 0:
@@ -193,6 +197,7 @@ class ProjectCommands:
             sandboxed=self.settings.sandbox_commands,
             variables={**self.variables, **(variables or {})},
             writable=writable,
+            hosts=hosts,
             halted=self.halted,
         )
         ended = self.launcher.run(child)

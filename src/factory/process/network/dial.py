@@ -49,6 +49,8 @@ async def dial(policy: NetworkPolicy, target: Host, *, tunnel: bool) -> Connecti
         raise RefusedError(Refusal(target))
 
     upstream = _upstream_proxy(target, "https" if tunnel else "http")
+    if upstream and policy.is_configured(target):  # any address will do, so none is looked up
+        return await _connect_through(upstream, target, tunnel)
     try:
         addresses = await _look_up(target)
     except OSError:

@@ -44,11 +44,12 @@ class NetworkPolicy:
 
     def allows_address(self, target: Host, address: str) -> bool:
         """True if an allowed name may be reached at this address."""
-        if any(host.covers(target) for host in self.configured):
-            return True
-        if self._covers(Host(address, target.port)):
+        if self.is_configured(target) or self._covers(Host(address, target.port)):
             return True
         return _is_public(ip_address(address))
+
+    def is_configured(self, target: Host) -> bool:
+        return any(host.covers(target) for host in self.configured)
 
     @property
     def machine_ports(self) -> list[Host]:

@@ -4,6 +4,7 @@ h11 reads and writes all HTTP. A connection carries one request, so each request
 """
 
 import asyncio
+import re
 from collections.abc import Callable
 from contextlib import closing, suppress
 from urllib.parse import urlsplit
@@ -18,6 +19,8 @@ _CHUNK_BYTES = 2**16
 _LINGER_SECONDS = 5
 # Headers that concern only one connection, and so are not passed on.
 _HOP_HEADERS = b"connection keep-alive proxy-connection proxy-authorization upgrade".split()
+# Simple clients leave the Host header out, which h11 accepts only in HTTP/1.0.
+_CONNECT_WITHOUT_HOST = re.compile(rb"\A(CONNECT \S+ )HTTP/1\.1(?!.*\nhost:)", re.I | re.DOTALL)
 _CLOSE = (b"Connection", b"close")
 
 
@@ -52,6 +55,8 @@ async def serve_proxy(
     """Answers one CONNECT, or one plain HTTP request."""
     child = _Peer(connection, h11.Connection(h11.SERVER))
     with suppress(OSError, h11.ProtocolError):  # either end has gone, or speaks no HTTP
+        start = await connection.reader.read(_CHUNK_BYTES)
+        child.http.receive_data(_CONNECT_WITHOUT_HOST.sub(rb"\1HTTP/1.0", start))
         request = await child.receive()
         if not isinstance(request, h11.Request):
             return
