@@ -49,6 +49,7 @@ def use_everything(fake_github, tracker, clone):
         fake_github.check("loop/issue-1", kind, "failure", "A log", "A summary", kind)
     tracker.refresh()
     tracker.check_log(tracker.own_pulls()[1].failed_checks[0])
+    tracker.open_work(trusted_only=True)
     tracker.inbox("author:@me", None, alone=False).refresh()
     fake_github.checks_api = False
     fake_github.tick()

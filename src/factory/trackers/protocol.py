@@ -23,6 +23,7 @@ from factory.model.issues import (
     Ref,
     Remote,
 )
+from factory.model.open_work import OpenWork
 from factory.model.pulls import FailedCheck, OwnPull, PullRequest, RejectedPull
 from factory.model.screenshots import Screenshot
 from factory.text.markdown import code
@@ -101,6 +102,12 @@ class TrackerIssues(Protocol):
 
     def backlog(self, limit: int) -> list[Issue]:
         """Returns the newest open issues without the ready label, newest first."""
+
+    def open_work(self, *, trusted_only: bool) -> OpenWork:
+        """Reads the open issues and pull requests afresh, for a tick.
+
+        With `trusted_only`, the result holds no text but what maintainers wrote.
+        """
 
     def linked_issue(self, number: int, ticket: Approval) -> Issue | None:
         """Reads an issue that `ticket` links to.

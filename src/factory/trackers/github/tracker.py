@@ -19,6 +19,7 @@ from factory.model.issues import (
     Ref,
     branch_for,
 )
+from factory.model.open_work import OpenWork
 from factory.model.pulls import FailedCheck, OwnPull, RejectedPull
 from factory.model.screenshots import Screenshot
 from factory.text.markdown import code
@@ -33,6 +34,7 @@ from factory.trackers.github.errors import NotFoundError
 from factory.trackers.github.inbox import GitHubInbox
 from factory.trackers.github.issue_cache import IssueCache
 from factory.trackers.github.job_log import check_log
+from factory.trackers.github.open_work import OpenWorkReader
 from factory.trackers.github.own_pulls import OwnPulls
 from factory.trackers.github.poll import Poller
 from factory.trackers.github.replies import IssueReply, Label, PullReply, label_names
@@ -67,6 +69,7 @@ class GitHubTracker(GitHubSetUp):
         self._own = OwnPulls(api, self._users, follow_ups=settings.max_followups > 0)
         self._approvals = Approvals(api, self._cache, self._users, settings)
         self._poller = Poller(api, self._cache, self._dependencies)
+        self._open_work = OpenWorkReader(api, settings.base)
         self._inbox: GitHubInbox | None = None
         self._follows_own = True
         self._connected = False
@@ -128,6 +131,9 @@ class GitHubTracker(GitHubSetUp):
         issues = (item.issue for item in items if not item.pull_request)
         not_ready = (issue for issue in issues if not issue.has(self._settings.ready_label))
         return list(islice(not_ready, limit))
+
+    def open_work(self, *, trusted_only: bool) -> OpenWork:
+        return self._open_work.read(trusted_only=trusted_only)
 
     def linked_issue(self, number: int, ticket: Approval) -> Issue | None:
         return self._approvals.linked_issue(number, ticket)

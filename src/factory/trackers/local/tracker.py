@@ -26,6 +26,7 @@ from factory.model.issues import (
     Remote,
     branch_for,
 )
+from factory.model.open_work import OpenIssue, OpenWork
 from factory.model.screenshots import Screenshot
 from factory.state.files import (
     make_state_folder,
@@ -193,6 +194,18 @@ class LocalTracker(NoPullRequests):
                 issue for _, issue in sorted(self._issues.items(), reverse=True) if issue.open
             ]
         return [issue for issue in issues if not issue.has(self._settings.ready_label)][:limit]
+
+    def open_work(self, *, trusted_only: bool) -> OpenWork:
+        """Whoever can write a ticket's file counts as a maintainer."""
+        with self._lock:
+            self.refresh()
+            issues = [issue for _, issue in sorted(self._issues.items()) if issue.open]
+        return OpenWork(
+            [
+                OpenIssue(issue.number, sorted(issue.labels), title=issue.title, body=issue.body)
+                for issue in issues
+            ]
+        )
 
     def linked_issue(self, number: int, ticket: Approval) -> Issue | None:
         try:
