@@ -4,13 +4,28 @@ import json
 import re
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
+import time_machine
 
 from factory.cli import main
 from factory.config.paths import Paths
+from factory.schedules.schedule import next_fire
 from factory.schedules.store import open_schedules
+from factory.schedules.times import local_zone
 from tests.harness import git
+
+# These would make the loop look for skills, sign-ins or a session outside the test's folders.
+_UNSET = "TMUX CLAUDE_CONFIG_DIR CODEX_HOME XDG_CONFIG_HOME GH_CONFIG_DIR"
+
+
+def write(folder, files):
+    """Writes each text to its path under `folder`."""
+    for name, text in files.items():
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
 
 
 @dataclass(frozen=True)
@@ -44,7 +59,8 @@ class OfflineClone:
         git(self.root, "commit", "--quiet", "-m", "Begin")
 
         monkeypatch.setenv("HOME", str(self.home))
-        monkeypatch.delenv("TMUX", raising=False)
+        for name in _UNSET.split():
+            monkeypatch.delenv(name, raising=False)
         monkeypatch.chdir(self.root)
         self.configure(
             agent={"command": ["sh", str(self.script)]},
@@ -76,6 +92,20 @@ class OfflineClone:
     def register(self, *args):
         """Runs a `schedule` command that adds a schedule, and returns the schedule's id."""
         return re.search(r"ID: (.+?)\. Next", self.schedule(*args).out)[1]
+
+    def tick(self, name):
+        """Fires the schedule's next tick, and returns its event in the history."""
+        due = next_fire(self.store.find(name), local_zone())
+        with time_machine.travel(due.timestamp() + 1):
+            self.schedule("tick")
+        return [tick for tick in self.history("tick") if tick["id"] == name][-1]
+
+    def fire(self, prompt, *flags):
+        """Registers a loop, and stops it after one tick. Returns that tick's event."""
+        name = self.register("every", "1h", prompt, *flags)
+        tick = self.tick(name)
+        self.schedule("stop", name)
+        return tick
 
     def refusal(self, *args):
         """Runs a command that must fail with a usage error, and returns the error's one line."""

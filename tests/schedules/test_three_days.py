@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 import pytest
 import time_machine
 
+from factory.app.schedule_source import schedule_source
 from factory.config.load import load_config
 from factory.engine.jobs import FreeSlots
 from factory.engine.run_control import TimeWindow
@@ -17,7 +18,6 @@ from factory.model.clock import iso, now
 from factory.process.launcher import Launcher
 from factory.schedules.runner import ScheduleRunner
 from factory.schedules.schedule import Tick
-from factory.schedules.source import ScheduleSource
 
 STEP = timedelta(minutes=5)
 
@@ -46,7 +46,7 @@ class SimulatedDays:
         """Stands for one process of the loop, from its start to its exit."""
         config = load_config(self.clone.paths)
         with open_session(config, Launcher(config), "run", TimeWindow()) as self._session:
-            self._source = ScheduleSource(self._session, self.clone.store, drain=False)
+            self._source = schedule_source(self._session, None, drain=False)
             yield
 
     def run_until(self, text):

@@ -27,7 +27,7 @@ def test_a_tick_reads_the_base_in_a_checkout_that_is_thrown_away(clone):
     clone.agent(
         'echo "$LOOP_STEP $(cat note), $(grep -c "Look at the errors")"; echo changed > note'
     )
-    write_overdue_crons(clone.root, HOURLY)
+    write_overdue_crons(clone.root, HOURLY | {"sees": "commit"})
     clone.schedule("tick")
     assert clone.schedule("tick").out == "No tick is due.\n"
     [tick] = clone.history("tick")
@@ -46,7 +46,7 @@ def test_a_tick_reads_the_base_in_a_checkout_that_is_thrown_away(clone):
     assert row["last_tick"]["result"] == "answer"
 
     clone.configure(base="trunk")  # the clone has no such branch, so the tick reads HEAD
-    write_overdue_crons(clone.root, HOURLY | {"name": "other"})
+    write_overdue_crons(clone.root, HOURLY | {"name": "other", "sees": "commit"})
     clone.schedule("tick")
     assert clone.history("tick")[-1]["answer"] == "schedule on a draft, 1"
 

@@ -331,12 +331,17 @@ class ClaudeAgent(KnownAgent):
         }
 
     def _mcp_servers(self, policy: Policy) -> Json:
-        """Returns the granted servers that the user set up, for all folders or for the clone."""
+        """Returns those of the user's servers that are granted."""
         granted = granted_servers(policy)
-        state = _SIGN_IN.user_state()
-        project = as_object(as_object(state.get("projects")).get(str(self.config.paths.clone)))
-        servers = as_object(state.get("mcpServers")) | as_object(project.get("mcpServers"))
+        servers = self.user_servers(self.config.paths.clone)
         return {name: server for name, server in servers.items() if name in granted}
+
+    @staticmethod
+    def user_servers(clone: Path) -> Json:
+        """Returns the MCP servers that the user set up, for all folders or for the clone."""
+        state = _SIGN_IN.user_state()
+        project = as_object(as_object(state.get("projects")).get(str(clone)))
+        return as_object(state.get("mcpServers")) | as_object(project.get("mcpServers"))
 
     def checks(self, *, builds: bool) -> list[Check]:
         if not shutil.which("claude"):

@@ -44,7 +44,7 @@ def policy_for(spec: AgentSpec, request: Request, config: Config, *, sandboxed: 
     commands = []
     tools = []
     for entry in entries:
-        if pattern := _command_pattern(entry):
+        if pattern := command_pattern(entry):
             commands.append(pattern)
         else:
             tools.append(entry)
@@ -113,7 +113,7 @@ def _secret_files(config: Config) -> list[str]:
     return [str(path) for path in paths]
 
 
-def _command_pattern(entry: str) -> str | None:
+def command_pattern(entry: str) -> str | None:
     """Returns an `allow` entry as a command pattern, or None if it is about another tool."""
     if not _TOOL_RULE.fullmatch(entry):
         return entry if entry.endswith("*") else f"{entry} *"

@@ -6,6 +6,7 @@ from functools import partial
 
 from factory.agents.roles import make_agents
 from factory.app.review_pulls import review_source
+from factory.app.schedule_source import schedule_source
 from factory.app.session import open_services, open_session_with_ui
 from factory.audit.tested_code import tested_code_checks
 from factory.config.extras import require_extra
@@ -19,8 +20,6 @@ from factory.issues.services import Services
 from factory.model.errors import TemporaryError, UsageError
 from factory.model.issues import Issue
 from factory.process.launcher import Launcher
-from factory.schedules.source import ScheduleSource
-from factory.schedules.store import open_schedules
 from factory.state.lock import refuse_if_held
 from factory.trackers import open_tracker
 from factory.trackers.protocol import Tracker
@@ -65,8 +64,7 @@ def work_queue(
 
         schedules = None
         if not scope.is_single:
-            stored = open_schedules(config.paths, config.settings.crons_file)
-            schedules = ScheduleSource(session, stored, drain=drain)
+            schedules = schedule_source(session, services, drain=drain)
 
         with open_sources(services, session.control, scope) as sources:
             if review:

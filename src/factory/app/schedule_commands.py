@@ -4,7 +4,8 @@ import json
 import re
 import secrets
 import sys
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 
 from factory.config.load import load_config
@@ -14,7 +15,7 @@ from factory.model.clock import iso, now
 from factory.model.errors import UsageError
 from factory.schedules.crons import CronItem
 from factory.schedules.editor import ScheduleEditor
-from factory.schedules.schedule import Schedule, next_fire, with_canary, without_canary
+from factory.schedules.schedule import Schedule, Sees, next_fire, with_canary, without_canary
 from factory.schedules.store import open_schedules
 from factory.schedules.times import local_zone, parse_iso, parse_when
 from factory.schedules.views import schedule_lines, schedule_row
@@ -32,6 +33,16 @@ _LABELLED_SECRET = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Powers:
+    """What a tick may see and do, as the flags give it. None is a flag that was not given."""
+
+    allow: list[str] | None = None
+    github: bool | None = None
+    edit: bool | None = None
+    sees: Sees | None = None
+
+
 class ScheduleCommands:
     """Each public method carries out one subcommand, and prints the result."""
 
@@ -41,33 +52,35 @@ class ScheduleCommands:
         self._editor = ScheduleEditor(self._store)
 
     def every(
-        self, interval: str, prompt: str, end: str | None, allow: list[str], *, canary: bool
+        self, interval: str, prompt: str, end: str | None, powers: Powers, *, canary: bool
     ) -> None:
         ends_at = None if end is None else parse_iso(end, "--end")
         prompt = _prompt_to_store(prompt, canary)
-        loop = self._editor.add_loop(interval, prompt, ends_at, _checked_grants(allow))
+        fields = _new_fields(powers)
+        self._refuse_unworkable({"prompt": prompt, **fields})
+        loop = self._editor.add_loop(interval, prompt, ends_at, fields)
         self._announce("Loop registered", loop)
 
-    def add(self, name: str, interval: str, prompt: str, allow: list[str], *, canary: bool) -> None:
+    def add(self, name: str, interval: str, prompt: str, powers: Powers, *, canary: bool) -> None:
         item: CronItem = {
             "name": name,
             "type": "recurring",
             **_interval_or_cron(interval),
             "prompt": _prompt_to_store(prompt, canary),
+            **_new_fields(powers),
         }
-        if allow:
-            item["allow"] = _checked_grants(allow)
+        self._refuse_unworkable(item)
         self._announce("Cron registered", self._editor.add_cron(item))
 
-    def at(self, time: str, prompt: str, name: str | None, allow: list[str]) -> None:
+    def at(self, time: str, prompt: str, name: str | None, powers: Powers) -> None:
         item: CronItem = {
             "name": name or f"once-{secrets.token_hex(3)}",
             "type": "once",
             "fire_at": _future_time(time),
             "prompt": _checked_text(prompt),
+            **_new_fields(powers),
         }
-        if allow:
-            item["allow"] = _checked_grants(allow)
+        self._refuse_unworkable(item)
         self._announce("One-shot registered", self._editor.add_cron(item))
 
     def edit(
@@ -76,11 +89,11 @@ class ScheduleCommands:
         prompt: str | None,
         interval: str | None,
         time: str | None,
-        allow: list[str] | None,
+        powers: Powers,
         canary: bool | None,
     ) -> None:
         schedule = self._store.find(name)
-        changes: CronItem = {}
+        changes = _given_fields(powers)
         if interval is not None:
             changes |= _interval_or_cron(interval)
         if prompt is not None or canary is not None:
@@ -89,16 +102,17 @@ class ScheduleCommands:
             changes["prompt"] = _prompt_to_store(without_canary(text), wants_canary)
         if time is not None:
             changes["fire_at"] = _future_time(time)
-        if allow:
-            changes["allow"] = _checked_grants(allow)
         if not changes:
             raise UsageError(
-                "nothing to change: "
-                "give --prompt, --interval, --at, --allow, --canary or --no-canary"
+                "nothing to change: give --prompt, --interval, --at, --allow, --sees, "
+                "or --github, --edit or --canary with or without no-"
             )
+        # An old prompt is not judged again, so that a broken schedule can still be changed.
+        self._refuse_unworkable({"prompt": prompt and changes["prompt"], "edit": powers.edit})
 
         edited = self._editor.edit(name, changes)
         print("\n".join(schedule_lines(schedule_row(edited))))
+        self._warn_of_obstacles(edited)
 
     def pause(self, name: str, in_flight: list[str]) -> None:
         print(f"Paused {self._editor.pause(name, in_flight).id}.")
@@ -144,10 +158,48 @@ class ScheduleCommands:
             print(json.dumps(row | {"ticks": [asdict(tick) for tick in schedule.ticks]}))
             return
 
-        allowed = ", ".join(schedule.allow) or "reading only"
-        paragraphs = [schedule_lines(row)[0], f"Allowed: {allowed}", schedule.prompt]
+        grants = ["changing files, for a pull request"] if schedule.edit else []
+        allowed = ", ".join([*grants, *schedule.allow]) or "reading only"
+        powers = f"Allowed: {allowed}\nSees: {_what_it_sees(schedule)}"
+        paragraphs = [schedule_lines(row)[0], powers, schedule.prompt]
         paragraphs += [f"{tick.at} {tick.result}: {tick.answer}" for tick in schedule.ticks]
         print(printable("\n\n".join(paragraphs)))
+
+    def _refuse_unworkable(self, fields: CronItem) -> None:
+        # These are slow to import, and the commands that only print do not need them.
+        from factory.schedules.obstacles import refuse_unless_it_can_edit
+        from factory.schedules.skills import find_call
+
+        if fields["prompt"]:
+            find_call(self._config, fields["prompt"])
+        if fields.get("edit"):
+            refuse_unless_it_can_edit(self._config)
+
+    def _warn_of_obstacles(self, schedule: Schedule) -> None:
+        from factory.schedules.obstacles import obstacles
+
+        for obstacle in obstacles(self._config, schedule):
+            _warn(obstacle)
+
+    def _notify_warnings(self, schedule: Schedule) -> Iterator[str]:
+        from factory.ui.notify import find_targets
+
+        try:
+            targets, checks = find_targets(self._config)
+            problems = [check.message for check in checks if check.level != "OK"]
+        except UsageError as error:
+            targets = {}
+            problems = [str(error)]
+        if targets:
+            yield from (f"notify: {problem}" for problem in problems)
+            return
+
+        cause = "; ".join(problems) or "notify is empty in loop.json"
+        what = "this reminder has" if schedule.kind == "once" else "its answers have"
+        yield (
+            f"{what} nowhere to go but `loop status` and `loop report` ({cause}): "
+            "put an Apprise URL in notify, such as ntfys://ntfy.sh/<topic>"
+        )
 
     def _announce(self, heading: str, schedule: Schedule) -> None:
         """Prints when the schedule fires next, and warns if it may not fire or be noticed."""
@@ -160,11 +212,9 @@ class ScheduleCommands:
                 "the cap comes before the next tick, so none will fire: "
                 "`loop schedule add` has no cap"
             )
-        if not self._config.settings.notify:
-            _warn(
-                "notify is empty in loop.json, "
-                "so answers show only in `loop status` and `loop report`"
-            )
+        self._warn_of_obstacles(schedule)
+        for warning in self._notify_warnings(schedule):
+            _warn(warning)
         if not scheduler(self._config.paths):
             flag = self._config.paths.project_flag
             _warn(
@@ -172,6 +222,30 @@ class ScheduleCommands:
                 f"(`loop start schedule{flag}` does so in tmux), "
                 f"or see `loop schedule install{flag}`"
             )
+
+
+def _given_fields(powers: Powers) -> CronItem:
+    """Returns the flags that were given, in the keys of the crons file."""
+    fields = {key: value for key, value in asdict(powers).items() if value not in (None, [])}
+    if "allow" in fields:
+        fields["allow"] = _checked_grants(fields["allow"])
+    return fields
+
+
+def _new_fields(powers: Powers) -> CronItem:
+    """`sees` is always stated, which tells the schedule from one that release b723b7d stored."""
+    given = {key: value for key, value in _given_fields(powers).items() if value}
+    return given | {"sees": powers.sees or "files"}
+
+
+def _what_it_sees(schedule: Schedule) -> str:
+    if schedule.edit:
+        files = "the remote's base branch, or its own open pull request"
+    elif schedule.sees == "files":
+        files = "the clone's files as they are"
+    else:
+        files = "only committed work"
+    return f"{files}, and the open issues and pull requests" if schedule.github else files
 
 
 def _prompt_to_store(text: str, canary: bool) -> str:

@@ -17,7 +17,7 @@ def keep_firing(project: str | None, length: str | None) -> None:
     """Fires ticks as they come due, until it is stopped or `length` has passed."""
     config, store = _open(project)
     store.refuse_bad_crons()
-    _fire(config, store, length, drain=False)
+    _fire(config, length, drain=False)
 
 
 def fire_due(project: str | None) -> None:
@@ -31,7 +31,7 @@ def fire_due(project: str | None) -> None:
     elif reason := reason_to_wait(config):
         print(f"Ticks wait: {one_line(reason)}")
     else:
-        _fire(config, store, None, drain=True)
+        _fire(config, None, drain=True)
 
     store.refuse_bad_crons()  # last, so that one invalid cron does not delay the others
 
@@ -48,15 +48,15 @@ def _has_work(store: ScheduleStore) -> bool:
     return any(due_action(each, now(), local_zone()) or not store.has_spec(each) for each in live)
 
 
-def _fire(config: Config, store: ScheduleStore, length: str | None, *, drain: bool) -> None:
+def _fire(config: Config, length: str | None, *, drain: bool) -> None:
     # These are slow to import, and most calls from a system timer do not get this far.
     from factory.agents import make_agent
+    from factory.app.schedule_source import schedule_source
     from factory.app.session import open_session_with_ui
     from factory.engine.pool import Pool
     from factory.engine.preflight import machine_checks
     from factory.engine.run_control import read_window
     from factory.process.launcher import Launcher
-    from factory.schedules.source import ScheduleSource
 
     settings = config.settings
     command = "schedule tick" if drain else "schedule run"
@@ -66,7 +66,7 @@ def _fire(config: Config, store: ScheduleStore, length: str | None, *, drain: bo
     checks = machine_checks(config, launcher, None, [agent])
 
     with open_session_with_ui(config, launcher, command, window, checks) as session:
-        source = ScheduleSource(session, store, drain=drain)
+        source = schedule_source(session, None, drain=drain)
         if drain:
             pool = Pool([source], settings, session.control, session.events, for_schedules=True)
             pool.run(drain=True)

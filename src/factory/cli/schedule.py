@@ -10,13 +10,15 @@ from typer import Argument, Context, Option, Typer
 from factory.cli.options import For, Json, Project
 from factory.config.paths import find_paths
 
-schedule = Typer(help="Run prompts on a schedule_status.", rich_markup_mode=None)
+schedule = Typer(help="Run prompts on a schedule.", rich_markup_mode=None)
 
 Id = Annotated[str, Argument(metavar="ID", help="A loop's id or a cron's name.")]
-Prompt = Annotated[str, Argument(help="What the agent should do.")]
+Prompt = Annotated[str, Argument(help="What the agent should do, or a skill: /name args.")]
 Allow = Annotated[
     list[str] | None, Option("--allow", metavar="GRANT", help="A command or MCP tool. Repeatable.")
 ]
+GitHub = Annotated[bool, Option("--github", help="Tell it the open issues and pull requests.")]
+Edits = Annotated[bool, Option("--edit", help="Let it change files, for one pull request.")]
 NoCanary = Annotated[bool, Option("--no-canary", help="Store the prompt without the canary.")]
 
 
@@ -34,13 +36,16 @@ def every(
         str | None, Option("--end", metavar="ISO", help="End then, if that is sooner.")
     ] = None,
     allow: Allow = None,
+    github: GitHub = False,
+    edits: Edits = False,
     no_canary: NoCanary = False,
     project: Project = None,
 ) -> None:
     """Register a loop that ends after 3 days at most."""
-    from factory.app.schedule_commands import ScheduleCommands
+    from factory.app.schedule_commands import Powers, ScheduleCommands
 
-    ScheduleCommands(project).every(interval, prompt, end, allow or [], canary=not no_canary)
+    powers = Powers(allow, github, edits)
+    ScheduleCommands(project).every(interval, prompt, end, powers, canary=not no_canary)
 
 
 @schedule.command()
@@ -49,13 +54,16 @@ def add(
     interval: Annotated[str, Argument(help='1h, or a cron expression such as "0 9 * * 1-5".')],
     prompt: Prompt,
     allow: Allow = None,
+    github: GitHub = False,
+    edits: Edits = False,
     no_canary: NoCanary = False,
     project: Project = None,
 ) -> None:
     """Write a durable cron, which never expires, to config.json."""
-    from factory.app.schedule_commands import ScheduleCommands
+    from factory.app.schedule_commands import Powers, ScheduleCommands
 
-    ScheduleCommands(project).add(name, interval, prompt, allow or [], canary=not no_canary)
+    powers = Powers(allow, github, edits)
+    ScheduleCommands(project).add(name, interval, prompt, powers, canary=not no_canary)
 
 
 @schedule.command()
@@ -66,12 +74,15 @@ def at(
         str | None, Option("--name", help="Its name; by default one is made up.")
     ] = None,
     allow: Allow = None,
+    github: GitHub = False,
+    edits: Edits = False,
     project: Project = None,
 ) -> None:
     """Write a one-shot to config.json."""
-    from factory.app.schedule_commands import ScheduleCommands
+    from factory.app.schedule_commands import Powers, ScheduleCommands
 
-    ScheduleCommands(project).at(time, prompt, name, allow or [])
+    powers = Powers(allow, github, edits)
+    ScheduleCommands(project).at(time, prompt, name, powers)
 
 
 @schedule.command("list")
@@ -124,15 +135,26 @@ def edit(
     allow: Annotated[
         list[str] | None, Option("--allow", help='Replaces the grants; "" removes them.')
     ] = None,
+    github: Annotated[
+        bool | None, Option("--github/--no-github", help="Tell it what is open on GitHub, or not.")
+    ] = None,
+    edits: Annotated[
+        bool | None, Option("--edit/--no-edit", help="Let it change files, or only read.")
+    ] = None,
+    sees: Annotated[
+        Literal["files", "commit"] | None,
+        Option("--sees", help="The clone's files as they are, or only committed work."),
+    ] = None,
     canary: Annotated[
         bool | None, Option("--canary/--no-canary", help="Append the canary, or take it off.")
     ] = None,
     project: Project = None,
 ) -> None:
     """Change a schedule. Its id, its ticks and a loop's cap stay."""
-    from factory.app.schedule_commands import ScheduleCommands
+    from factory.app.schedule_commands import Powers, ScheduleCommands
 
-    ScheduleCommands(project).edit(name, prompt, interval, time, allow, canary)
+    powers = Powers(allow, github, edits, sees)
+    ScheduleCommands(project).edit(name, prompt, interval, time, powers, canary)
 
 
 @schedule.command()

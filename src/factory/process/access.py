@@ -80,6 +80,14 @@ def rules_for(config: Config, child: Child, temp: Path) -> Rules:
     return {path: rules[path] for path in sorted(rules)}
 
 
+def hidden_paths(config: Config) -> list[Path]:
+    """Returns the real paths that no sandboxed child sees, unless its own rules open them."""
+    root = config.paths.root
+    opened = _existing(root / Path(path).expanduser() for path in config.settings.sandbox_paths)
+    hidden = _existing([*_credentials(), *_agent_sign_ins(), *_clone_secrets(config)])
+    return [path for path in hidden if path not in opened]
+
+
 def access_to(path: Path, rules: Rules) -> Access:
     """Returns what the rules allow for a real path."""
     for candidate in (path, *path.parents):

@@ -7,15 +7,16 @@ import difflib
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from factory.config.crons import mentions_crons
 from factory.config.files import LARGEST_FILE, read_bytes, read_json_object
 from factory.model.clock import now
 from factory.model.errors import UsageError
-from factory.schedules.schedule import Schedule
+from factory.schedules.schedule import Schedule, Sees
 from factory.schedules.times import next_match, parse_interval, parse_iso
 from factory.state.files import write_whole
 from factory.text.masking import mask
@@ -25,8 +26,11 @@ CronItem = dict[str, Any]  # one object of the `crons` array
 
 _TEXT_KEYS = ("name", "type", "prompt", "interval", "cron", "fire_at")
 _KNOWN_KEYS = (*_TEXT_KEYS, "allow")
+_SWITCHES = ("github", "edit")
+_SWITCH_WORDS = ("true", "false", "yes", "no", "on", "off", "1", "0")
 _ON_OFF_KEYS = {"enabled", "disabled", "paused", "status"}
 _LONGEST_NAME = 80
+_FITS_A_BRANCH = re.compile(r"(?!.*\.\.)[\w.-]+(?<!\.)(?<!\.lock)")
 _COMMENT = re.compile(rb"(?m)(^|\s)/[/*]")  # the start of a // or /* comment
 
 
@@ -64,19 +68,32 @@ def parse_cron(item: object, created_at: datetime) -> Schedule:
     name = _checked_name(texts["name"])
     prompt = _checked_prompt(texts["prompt"], name)
     kind = (texts["type"] or "recurring").lower()
-    allow = values.get("allow", [])
+    schedule = Schedule(
+        name,
+        "cron",
+        prompt,
+        created_at,
+        allow=values.get("allow", []),
+        github=values.get("github") is True,
+        edit=values.get("edit") is True,
+        sees=values.get("sees"),
+    )
+    if schedule.edit and not _FITS_A_BRANCH.fullmatch(name):
+        raise UsageError(
+            f"{name!r} edits files, so its name becomes part of a branch's: "
+            "use letters, digits and dashes, as in tidy-docs"
+        )
 
     match kind, texts["interval"], texts["cron"], texts["fire_at"]:
         case "once", None, None, str(moment):
-            fire_at = parse_iso(moment, "fire_at")
-            return Schedule(name, "once", prompt, created_at, fire_at=fire_at, allow=allow)
+            return replace(schedule, kind="once", fire_at=parse_iso(moment, "fire_at"))
         case "recurring", str(interval), None, None:
             parse_interval(interval)
-            return Schedule(name, "cron", prompt, created_at, interval=interval, allow=allow)
+            return replace(schedule, interval=interval)
         case "recurring", None, str(expression), None:
             if not next_match(expression, created_at, UTC):
                 raise UsageError(f"{expression!r} never comes round: correct its day or month")
-            return Schedule(name, "cron", prompt, created_at, cron=expression, allow=allow)
+            return replace(schedule, cron=expression)
     raise UsageError(
         f'{name!r} needs "type": "recurring" with "interval" or "cron", '
         'or "type": "once" with "fire_at"'
@@ -120,11 +137,17 @@ def _check_field(key: str, value: object) -> None:
         raise UsageError(f'"{key}" must be text in double quotes, not {value!r:.40}')
     if key == "allow" and not _is_list_of_texts(value):
         raise UsageError('"allow" must be a list of commands or tools, such as ["gh run list"]')
+    if key in _SWITCHES and not isinstance(value, bool) and str(value).lower() in _SWITCH_WORDS:
+        raise UsageError(f'"{key}" must be true or false, with no quotes')
+    if key == "sees" and value not in get_args(Sees):
+        raise UsageError(f'"sees" must be "files" or "commit", not {value!r:.40}')
     if key in _ON_OFF_KEYS:
         raise UsageError(f'"{key}" has no effect: remove it, and use `loop schedule pause`')
 
-    similar = difflib.get_close_matches(key, _KNOWN_KEYS, n=1, cutoff=0.8)
-    if similar and key not in _KNOWN_KEYS:
+    # A note such as "edited": "by Kim" is not meant for the switch "edit".
+    known = (*_KNOWN_KEYS, *_SWITCHES) if isinstance(value, bool) else _KNOWN_KEYS
+    similar = difflib.get_close_matches(key, known, n=1, cutoff=0.8)
+    if similar and key not in known:
         raise UsageError(f"unknown key {key!r}: did you mean {similar[0]!r}?")
 
 

@@ -26,6 +26,7 @@ from factory.schedules.schedule import (
     ScheduleStatus,
     Tick,
     counted_from_after_tick,
+    with_prompt,
 )
 from factory.schedules.store import ScheduleStore, read_spec, write_spec
 from factory.schedules.times import parse_interval
@@ -44,8 +45,9 @@ class ScheduleEditor:
         self._store = store
 
     def add_loop(
-        self, interval: str, prompt: str, end: datetime | None, allow: list[str]
+        self, interval: str, prompt: str, end: datetime | None, powers: CronItem
     ) -> Schedule:
+        """`powers` says what its ticks may see and do, in the keys of the crons file."""
         start = now()
         parse_interval(interval)
         if end and end <= start:
@@ -60,7 +62,7 @@ class ScheduleEditor:
                 created_at=start,
                 interval=interval.strip().lower(),
                 ends_at=min(end or latest_end, latest_end),
-                allow=allow,
+                **powers,
             )
             return self._save(loop, "created")
 
@@ -197,7 +199,7 @@ class ScheduleEditor:
 def _edited_loop(loop: Schedule, changes: CronItem) -> Schedule:
     if "cron" in changes or "fire_at" in changes:
         raise UsageError(f"{loop.id} is a capped loop: give it an interval, such as 1h")
-    edited = replace(loop, **changes)
+    edited = replace(with_prompt(loop, changes.get("prompt", loop.prompt)), **changes)
     parse_interval(edited.interval or "")
     return edited
 

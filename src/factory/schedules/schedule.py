@@ -4,7 +4,7 @@ There are three kinds of schedule. A loop repeats until its cap, which is three 
 repeats for ever. A one-shot runs once. One run of a schedule's prompt is called a tick.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from enum import Enum, auto
 from typing import Literal
@@ -22,6 +22,8 @@ _SMALL_CLOCK_CHANGE = timedelta(hours=3)
 
 ScheduleKind = Literal["loop", "cron", "once"]
 ScheduleStatus = Literal["active", "paused", "completed", "cancelled"]
+# What a read-only tick sees of the clone: its files as they are, or the commit of its base branch.
+Sees = Literal["files", "commit"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Tick:
     """The outcome of one run of a schedule's prompt."""
 
     at: str
-    result: Literal["answer", "nothing", "failed", "missed"] = "answer"
+    result: Literal["answer", "nothing", "failed", "missed", "pr"] = "answer"
     answer: str = ""
     tokens: int | None = None
 
@@ -47,6 +49,10 @@ class Schedule:
     fire_at: datetime | None = None
     ends_at: datetime | None = None
     allow: list[str] = field(default_factory=list)
+    github: bool = False  # its ticks are told the open issues and pull requests
+    edit: bool = False  # its ticks may change files, for a pull request
+    # None if release b723b7d stored it. Its ticks then see the commit, and expand no skill.
+    sees: Sees | None = None
     status: ScheduleStatus = "active"
     counted_from: datetime | None = None  # the next tick is counted from this, or from `created_at`
     paused_at: datetime | None = None
@@ -62,6 +68,10 @@ class Schedule:
     @property
     def has_canary(self) -> bool:
         return CANARY.lower() in self.prompt.lower()
+
+    @property
+    def expands_skills(self) -> bool:
+        return self.sees is not None or self.edit
 
     @property
     def last_tick(self) -> Tick | None:
@@ -124,6 +134,13 @@ def counted_from_after_tick(schedule: Schedule, began: datetime) -> datetime:
     interval = parse_interval(schedule.interval)
     planned = _counted_from(schedule) + interval
     return planned if began - planned < interval else began
+
+
+def with_prompt(schedule: Schedule, prompt: str) -> Schedule:
+    """A new prompt may name a skill, even in an old schedule. It shows a tick no more files."""
+    if schedule.sees is None and without_canary(prompt) != without_canary(schedule.prompt):
+        schedule = replace(schedule, sees="commit")
+    return replace(schedule, prompt=prompt)
 
 
 def with_canary(prompt: str) -> str:

@@ -11,6 +11,7 @@ from factory.engine.worker import Worker
 from factory.model.clock import now
 from factory.model.errors import UsageError
 from factory.schedules.editor import ScheduleEditor
+from factory.schedules.protocol import TickServices
 from factory.schedules.runner import ScheduleRunner
 from factory.schedules.schedule import DueAction, Schedule, due_action, next_fire
 from factory.schedules.store import ScheduleStore
@@ -20,11 +21,13 @@ from factory.schedules.times import local_zone
 class ScheduleSource:
     """Offers a job for each tick that is due. With `drain`, each schedule fires at most once."""
 
-    def __init__(self, session: Session, store: ScheduleStore, *, drain: bool) -> None:
+    def __init__(
+        self, session: Session, store: ScheduleStore, services: TickServices, *, drain: bool
+    ) -> None:
         self._session = session
         self._store = store
         self._drain = drain
-        self._runner = ScheduleRunner(session, store)
+        self._runner = ScheduleRunner(session, store, services)
         self._fingerprint: object = None
         self._live: list[Schedule] = []
         self._due: dict[str, Schedule] = {}  # by job key, the most urgent first

@@ -18,7 +18,15 @@ from factory.config.crons import crons_path
 from factory.config.paths import Paths
 from factory.model.errors import UsageError
 from factory.schedules.crons import read_crons
-from factory.schedules.schedule import LONGEST_LOOP, Schedule, ScheduleKind, ScheduleStatus, Tick
+from factory.schedules.schedule import (
+    LONGEST_LOOP,
+    Schedule,
+    ScheduleKind,
+    ScheduleStatus,
+    Sees,
+    Tick,
+    with_prompt,
+)
 from factory.schedules.times import parse_interval, parse_iso
 from factory.state.stored import read_stored, refuse_later_release, write_stored
 
@@ -125,11 +133,30 @@ def _with_progress(cron: Schedule, progress: Schedule | None) -> Schedule:
 
     A name that is used again after it was stopped, or with a new time, starts afresh.
     """
-    if not progress or progress.status == "cancelled" or progress.fire_at != cron.fire_at:
-        return cron
+    if not progress or progress.status == "cancelled":
+        return replace(cron, sees=cron.sees or _sees_unless_stated(cron))
+
+    progress = with_prompt(progress, cron.prompt)
+    sees = cron.sees or progress.sees
+    if progress.fire_at != cron.fire_at:
+        return replace(cron, sees=sees)
     return replace(
-        progress, prompt=cron.prompt, interval=cron.interval, cron=cron.cron, allow=cron.allow
+        progress,
+        interval=cron.interval,
+        cron=cron.cron,
+        allow=cron.allow,
+        github=cron.github,
+        edit=cron.edit,
+        sees=sees,
     )
+
+
+def _sees_unless_stated(cron: Schedule) -> Sees | None:
+    """For a cron without a spec: one that was written by hand, or whose `.loop/` is lost.
+
+    A command wrote one that has the canary, and only release b723b7d left `sees` out.
+    """
+    return None if cron.has_canary else "files"
 
 
 _StoredTime = Annotated[
@@ -151,6 +178,9 @@ class _StoredSchedule(BaseModel):
     fire_at: _StoredTime | None = None
     ends_at: _StoredTime | None = None
     allow: list[str] = []
+    github: bool = False
+    edit: bool = False
+    sees: Sees | None = None
     status: ScheduleStatus
     counted_from: _StoredTime | None = None
     paused_at: _StoredTime | None = None

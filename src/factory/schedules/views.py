@@ -42,6 +42,9 @@ def schedule_row(schedule: Schedule) -> ScheduleRow:
         "next_fire": _iso_or_none(next_tick),
         "prompt": schedule.prompt,
         "allow": schedule.allow,
+        "github": schedule.github,
+        "edit": schedule.edit,
+        "sees": None if schedule.edit else schedule.sees or "commit",
         "fired": schedule.fired,
         "last_tick": asdict(schedule.last_tick) if schedule.last_tick else None,
     }
@@ -69,6 +72,7 @@ def schedule_lines(row: ScheduleRow) -> list[str]:
     """Returns a line for the schedule, and another for its last tick if it has one."""
     when = f"every {row['interval']}" if row["interval"] else f"at {row['cron'] or row['fire_at']}"
     facts = [row["status"], f"{row['kind']} {when}", count(row["fired"], "tick")]
+    facts += [f"--{switch}" for switch in ("github", "edit") if row.get(switch)]
     if row["next_fire"]:
         facts.append(f"next {row['next_fire']}")
     if row["ends_at"]:

@@ -27,7 +27,7 @@ def health_findings(config: Config, warn: Callable[[str], None]) -> list[Finding
     paths = config.paths
     schedules = open_schedules(paths, config.settings.crons_file)
     findings = [
-        *schedule_findings(schedules, schedule_events(paths)),
+        *schedule_findings(config, schedules, schedule_events(paths)),
         *history_findings(paths),
         *state_findings(config, schedules),
         *upstream_findings(warn),

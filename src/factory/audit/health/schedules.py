@@ -7,8 +7,10 @@ from datetime import timedelta
 
 from factory.audit.health.finding import Finding
 from factory.audit.health.history import HistoryEntry, time_of
+from factory.config.load import Config
 from factory.config.paths import Paths
 from factory.model.clock import now
+from factory.schedules.obstacles import reason_ticks_fail
 from factory.schedules.schedule import Schedule, without_canary
 from factory.schedules.store import ScheduleStore
 from factory.workspace.git import Git
@@ -21,7 +23,7 @@ _COMMAND_FOR_HALT = {"paused": "pause", "stopped": "stop"}
 
 
 def schedule_findings(
-    store: ScheduleStore, events: dict[str, list[HistoryEntry]]
+    config: Config, store: ScheduleStore, events: dict[str, list[HistoryEntry]]
 ) -> Iterator[Finding]:
     """Yields the findings about schedules. `events` has the history of each, by its id."""
     paths = store.paths
@@ -33,6 +35,10 @@ def schedule_findings(
         yield from _prompt_findings(paths, entry)
         if entry.status == "active":
             yield from _active_findings(paths, entry, events.get(name, []))
+            if reason := reason_ticks_fail(config, entry):
+                yield Finding(
+                    "A5", name, f"its ticks fail: {reason}", _command(paths, "pause", name)
+                )
         else:
             yield from _paused_findings(paths, entry, events.get(name, []))
             paused.append(entry)
