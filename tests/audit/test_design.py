@@ -1,5 +1,6 @@
 import json
 import shlex
+import subprocess
 
 import pytest
 
@@ -8,6 +9,7 @@ from factory.audit.design.patterns import PATTERNS
 from factory.audit.design.score import level_for
 from factory.state.events import Events
 from tests.harness import git
+from tests.schedules.clone import write
 
 SOUND = dict.fromkeys(KEYS, "as the runbook says") | {
     "actions": "opens pull requests",
@@ -153,7 +155,7 @@ def test_the_real_configuration_is_scored_with_its_evidence(clone):
     assert design(clone)["blockers"] == ["no denied paths"]
 
 
-def test_each_pattern_has_a_first_command_that_works(clone):
+def test_no_pattern_has_a_blocker(clone):
     for name in PATTERNS:
         found = design(clone, "--pattern", name)
         assert found["blockers"] == []
@@ -163,6 +165,111 @@ def test_each_pattern_has_a_first_command_that_works(clone):
     assert not any(each["blockers"] for each in loops)
     assert "did you mean ci-sweep" in clone.refusal("design", "--pattern", "ci-sweeper")
     assert "cannot read" in clone.refusal("design", "--file", "absent.md")
+
+
+# By pattern: shell that looks for what its tick needs, and what that finds.
+READ_THE_FILE = 'grep -o "%s" "$(grep github.json)"'
+NEEDS = {
+    "pr-babysitter": (READ_THE_FILE % "lint-on-pull", "lint-on-pull"),
+    "ci-sweep": (READ_THE_FILE % "error: on main", "error: on main"),
+    "dep-sweep": ("cat requirements.txt", "left-pad==1"),
+    "issue-triage": (READ_THE_FILE % "No label yet", "No label yet"),
+    "post-merge": ("git log -1 --format=%s", "Begin"),
+    "daily-triage": (READ_THE_FILE % "changes_requested", "changes_requested"),
+}
+
+
+@pytest.mark.parametrize("name", PATTERNS)
+def test_each_patterns_first_command_works_as_printed(clone, fake_github, monkeypatch, name):
+    fake_github.commit("main", {"a": "a"})
+    fake_github.commit("fix", {"a": "b"})
+    fake_github.add_issue("No label yet")
+    fake_github.review(fake_github.add_pull("fix"), "CHANGES_REQUESTED")
+    fake_github.check("fix", "lint-on-pull", "failure")
+    fake_github.check("main", "tests", "failure", log="error: on main")
+    git(clone.root, "remote", "add", "origin", fake_github.url)
+    for variable, value in fake_github.env.items():
+        monkeypatch.setenv(variable, value)
+    write(clone.root, {"requirements.txt": "left-pad==1"})
+    clone.configure(test_command="true", sandbox_agents=True)
+    shell, found = NEEDS[name]
+    clone.agent(shell)
+
+    printed = clone.loop("design", "--pattern", name).out
+    assert "WARN" not in printed
+    assert run_first_command(clone, printed).err.count("WARN") == 2  # no notify, no scheduler
+    assert clone.tick(name)["answer"] == found
+
+
+def run_first_command(clone, printed):
+    """A real shell splits the line into its words."""
+    line = printed.splitlines()[-1].removeprefix("First command: ")
+    script = f"loop() {{ printf '%s\\n' \"$@\"; }}; {line}"
+    words = subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=True)
+    return clone.loop(*words.stdout.splitlines())
+
+
+def test_a_description_in_plain_words(clone):
+    sound = (
+        "Every 15 minutes, fix the failing CI on main. A second agent reviews each fix, and it "
+        "gives up after no more than 3 attempts. It never touches auth/. It keeps its state in "
+        "state.json, notifies us on Slack, and I can stop it with a label."
+    )
+    found = design(clone, sound)
+    assert found["blockers"] == []
+    assert verdicts(found)["daily_cap"] == "MISSING"
+
+    reckless = design(
+        clone, "Fix `$(bugs)` until it's green, auto-merge; it reviews its own work. No kill switch"
+    )
+    assert {"self-verification", "no kill switch"} <= set(reckless["anti_patterns"])
+    assert verdicts(reckless)["write_gate"] == "FAIL"
+    assert verdicts(design(clone, "tell", "me", "what", "broke"))["checker"] == "N/A"
+    keyed = verdicts(design(clone, "purpose: Find errors; kill switch: none; run log: a file"))
+    assert (keyed["kill_switch"], keyed["run_log"]) == ("FAIL", "PASS")
+
+    run_first_command(clone, clone.loop("design", sound).out)
+    [row] = json.loads(clone.schedule("list", "--json").out)
+    assert (row["interval"], row["github"], row["edit"]) == ("15m", True, False)
+    assert design(clone, "ci-sweep")["name"] == "the pattern ci-sweep"
+    assert "empty" in clone.refusal("design", " ")
+    assert "give one" in clone.refusal("design", sound, "--audit")
+
+
+def test_denied_paths_pass_only_if_the_sensitive_folders_are_denied(clone):
+    clone.configure(test_command="true", tracker="local")
+    harmless = ["src/authors/a", "tests/auth/a", "docs/deploy/a", "auth.py", "ignored/secrets/a"]
+    write(clone.root, dict.fromkeys(harmless, "") | {".gitignore": "ignored/"})
+    assert design(clone)["blockers"] == []
+
+    write(clone.root, dict.fromkeys(["src/auth/a", "[x]/PaymentApi/a", "infra/secrets/a"], ""))
+    clone.configure(deny_paths=["infra/", "!infra/secrets/a"])
+    clone.schedule("add", "tidy", "1h", "Tidy.", "--edit")
+    for loop in [*design(clone, "--audit")["loops"], design(clone, "--pattern", "ci-sweep")]:
+        assert loop["blockers"] == ["no denied paths"]
+    assert describe(clone, denied_paths="auth and infra")["blockers"] == ["no denied paths"]
+    assert describe(clone, denied_paths="auth, infra, PaymentApi")["blockers"] == []
+
+    [gap] = [gap for gap in design(clone)["gaps"] if gap["key"] == "denied_paths"]
+    clone.configure(**json.loads("{" + gap["evidence"].partition("set ")[2] + "}"))
+    assert clone.settings["deny_paths"][2:] == ["/\\[x\\]/PaymentApi/", "/infra/", "/src/auth/"]
+    assert not any(loop["blockers"] for loop in design(clone, "--audit")["loops"])
+
+
+def test_init_proposes_the_sensitive_folders(clone):
+    write(clone.root, {"src/billing/a": "", "loop.local.json": '{"tracker": "local"}'})
+    settings = clone.root / "loop.json"
+    before = settings.read_text()
+    assert '"deny_paths": ["/src/billing/"]' in clone.loop("init", "--yes").out
+    assert settings.read_text() == before
+
+    settings.unlink()
+    assert '"deny_paths": ["/src/billing/"]' in clone.loop("init").out
+    assert "deny_paths" not in settings.read_text()
+    settings.unlink()
+    clone.loop("init", "--yes")
+    assert json.loads(settings.read_text())["deny_paths"] == ["/src/billing/"]
+    assert "sensitive" not in clone.loop("init").out
 
 
 def test_an_audit_finds_every_loop_and_gives_the_weakest(clone):

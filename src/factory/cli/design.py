@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from factory.cli.options import Json, Project
 from factory.cli.output import warn
@@ -14,6 +14,9 @@ from factory.text.masking import mask
 
 
 def design(
+    description: Annotated[
+        list[str] | None, Argument(help="A loop in plain words, or a pattern's name.")
+    ] = None,
     pattern: Annotated[
         str | None, Option("--pattern", metavar="NAME", help="A known loop, such as ci-sweep.")
     ] = None,
@@ -33,11 +36,14 @@ def design(
     from factory.app.design import designs_to_score
     from factory.audit.design.score import score, score_lines
 
-    choices = [pattern is not None, file is not None, audit]
+    choices = [bool(description), pattern is not None, file is not None, audit]
     if choices.count(True) > 1:
-        raise UsageError("--pattern, --file and --audit each say what to score: give one")
+        raise UsageError(
+            "a description, --pattern, --file and --audit each say what to score: give one"
+        )
 
-    designs = designs_to_score(project, pattern, file, audit=audit, warn=warn)
+    words = " ".join(description) if description else None
+    designs = designs_to_score(project, words, pattern, file, audit=audit, warn=warn)
     scores = [score(each) for each in designs]
 
     if as_json:

@@ -11,7 +11,7 @@ from factory.text.plain import one_line
 
 
 def init(
-    yes: Annotated[bool, Option("--yes", "-y", help="Create the labels without asking.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Agree to all that it proposes.")] = False,
     project: Project = None,
 ) -> None:
     """Set a repo up: loop.json, the issue template, steering, skills and labels.

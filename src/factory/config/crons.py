@@ -56,8 +56,12 @@ def crons_denied(paths: Paths, setting: str) -> list[str]:
     if not path.is_relative_to(clone) or not _may_hold_crons(path):
         return []
 
-    escaped = _GLOB_CHARACTER.sub(r"\\\1", path.relative_to(clone).as_posix())
-    return [f"/{escaped}"]
+    return [exact_pattern(path.relative_to(clone).as_posix())]
+
+
+def exact_pattern(path: str) -> str:
+    """Returns the gitignore-style pattern for just this path, from the top of the repo."""
+    return "/" + _GLOB_CHARACTER.sub(r"\\\1", path)
 
 
 def _may_hold_crons(path: Path) -> bool:

@@ -26,6 +26,7 @@ from factory.model.issues import (
     SPLIT_LABEL,
     TYPE_LABELS,
 )
+from factory.onboarding.denying import propose_denied_folders
 from factory.onboarding.detect import Toolchain, detect_toolchains, priority_labels
 from factory.state.files import append_line, make_state_folder, write_whole
 from factory.trackers import open_tracker
@@ -41,7 +42,9 @@ _TURNED_ON = {"readiness": "assisted"}
 def set_up(config: Config, agrees: Callable[[str], bool]) -> Iterator[str]:
     """Yields a line for each thing done. `agrees` asks the user a yes-or-no question."""
     paths = config.paths
+    had_settings = os.path.lexists(paths.clone / "loop.json")
     yield from _write_settings(config)
+    yield from propose_denied_folders(config, agrees, may_write=not had_settings)
 
     yield _copy_issue_template(config)
     yield from _copy_steering(paths.root)

@@ -1,5 +1,6 @@
 """The checklist of what a sound loop has, and the facts that are known about one loop."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +17,7 @@ class Design:
     first_command: str
     report_only: bool = False
     connectors: bool = True  # False only where it is known to have none
+    warnings: Sequence[str] = ()  # what would keep it from working at all; they cost no points
 
 
 # Each section's points are shared equally by its items: key, title and fix.
@@ -82,7 +84,7 @@ SECTIONS: dict[tuple[str, int], list[tuple[str, str, str]]] = {
         (
             "denied_paths",
             "denied paths",
-            "deny CI, secrets and its own settings: see deny_paths in loop.json",
+            "deny CI, its own settings, and folders such as auth: see deny_paths in loop.json",
         ),
         (
             "notification",

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 
 from factory.agents import protected_paths
 from factory.audit.design.checklist import Design, Fact, judged, passing
@@ -9,6 +10,8 @@ from factory.config.agents import AgentSpec
 from factory.config.load import Config
 from factory.config.settings import Settings
 from factory.gates.denied import denied, denied_patterns
+from factory.gates.sensitive import deny_setting, exposed_folders
+from factory.schedules.obstacles import obstacles
 from factory.schedules.schedule import Schedule, without_canary
 from factory.state.events import read_whole_history
 from factory.trackers import is_hosted
@@ -31,10 +34,6 @@ def queue_design(config: Config) -> Design:
     """Returns the design of the loop that turns issues into pull requests."""
     settings = config.settings
     paths = config.paths
-    patterns = denied_patterns(protected_paths(), settings.deny_paths)
-    own = [pattern for pattern in settings.deny_paths if not pattern.startswith("!")]
-    guarded = [*denied(_SENSITIVE_PATHS, {}, patterns), *own]
-
     facts = _shared_facts(settings, settings.agent) | passing(
         goal=f"it turns issues labelled {settings.ready_label} into pull requests",
         non_goals="it never merges, approves or force-pushes",
@@ -71,9 +70,7 @@ def queue_design(config: Config) -> Design:
             "no test_command",
             "MISSING",
         ),
-        "denied_paths": judged(
-            guarded, f"it may not change {', '.join(guarded)}", "deny_paths lifts the defaults"
-        ),
+        "denied_paths": _denied_paths_fact(config),
         "run_budget": _budget_fact("max_issue_tokens", settings.max_issue_tokens, settings.agent),
         "permissions": _queue_permissions(settings),
     }
@@ -85,6 +82,18 @@ def queue_design(config: Config) -> Design:
         first_command=command + paths.project_flag,
         connectors=is_hosted(settings.tracker),
     )
+
+
+def _denied_paths_fact(config: Config) -> Fact:
+    deny_paths = config.settings.deny_paths
+    patterns = denied_patterns(protected_paths(), deny_paths)
+    own = [pattern for pattern in deny_paths if not pattern.startswith("!")]
+    guarded = [*denied(_SENSITIVE_PATHS, {}, patterns), *own]
+    if not guarded:
+        return "FAIL", "deny_paths lifts the defaults"
+    if exposed := exposed_folders(config):
+        return "FAIL", f"it may change sensitive folders: set {deny_setting(config, exposed)}"
+    return "PASS", f"it may not change {', '.join(guarded)}"
 
 
 def _reported_first(config: Config) -> bool:
@@ -103,6 +112,31 @@ def _queue_permissions(settings: Settings) -> Fact:
 
 def schedule_design(config: Config, entry: Schedule) -> Design:
     """Returns the design of one schedule."""
+    design = _reading_design(config, entry)
+    if entry.edit:
+        design = _editing_design(config, entry, design)
+    return replace(design, warnings=schedule_warnings(config, entry))
+
+
+def schedule_warnings(config: Config, entry: Schedule) -> list[str]:
+    return [f"{entry.id}: {obstacle}" for obstacle in obstacles(config, entry)]
+
+
+def _editing_design(config: Config, entry: Schedule, reading: Design) -> Design:
+    """Its changes go the way of a ticket's, so the facts about that way are the queue's."""
+    queue = queue_design(config)
+    of_the_schedule = ("goal", "off_hours", "when_idle", "state", "state_read", "pruning")
+    facts = queue.facts | {key: reading.facts[key] for key in of_the_schedule}
+    del facts["cadence_reason"]
+    if writing_grants := [grant for grant in entry.allow if _may_write(grant)]:
+        unchecked = _writing_schedule_facts(writing_grants)
+        facts["write_gate"] = unchecked["write_gate"]
+        if unchecked["permissions"][0] == "FAIL":
+            facts["permissions"] = unchecked["permissions"]
+    return replace(reading, facts=facts, report_only=False, connectors=queue.connectors)
+
+
+def _reading_design(config: Config, entry: Schedule) -> Design:
     settings = config.settings
     grants = [*settings.planner.allow, *entry.allow]
     writing_grants = [grant for grant in grants if _may_write(grant)]

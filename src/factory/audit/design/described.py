@@ -1,6 +1,7 @@
 """Builds a `Design` from a person's description of a loop.
 
-The description is JSON, or `key: value` lines and headings in Markdown or YAML.
+The description is JSON, or `key: value` lines and headings in Markdown or YAML. On the command line
+it may also be plain words.
 """
 
 import re
@@ -8,12 +9,14 @@ import shlex
 from pathlib import Path
 
 from factory.audit.design.checklist import KEYS, SECTIONS, Design, Fact, Verdict
+from factory.audit.design.prose import first_command, prose_answers
 from factory.config.files import read_json_object, read_text
 
 _LABELLED_LINE = re.compile(
     r"[\s>*+-]*(?P<label>[A-Za-z][\w -]{1,50})\**:\**(?P<value>.*)"  # `- **Kill switch:** none`
     r"|#+ +(?P<heading>[\w -]+):?\s*"  # `## Kill switch`
 )
+_BEFORE_A_LABEL = re.compile(r"[;.,] +(?=[A-Za-z][\w -]{1,50}:\s)")  # `daily; kill switch: none`
 _WORD_SEPARATORS = re.compile(r"[\s_-]+")
 
 # An answer that says that there is none: `none.`, `unlimited`, `no daily cap`.
@@ -58,13 +61,24 @@ def described_design(path: Path) -> Design:
     """Returns the design that the file describes."""
     text = read_text(path)
     answers = _json_answers(path) if text.lstrip().startswith("{") else _text_answers(text)
+    return _design(path.name, answers, f"loop design --file {shlex.quote(str(path))} --checklist")
+
+
+def worded_design(text: str) -> Design:
+    """Returns the design that a few sentences describe. `key: value` counts in them too."""
+    stated = _text_answers(_BEFORE_A_LABEL.sub("\n", text))
+    answers = prose_answers(text) | stated
+    return _design("the description", answers, first_command(text, answers["goal"]))
+
+
+def _design(name: str, answers: dict[str, str], command: str) -> Design:
     if _GIVES_REASON.search(answers.get("cadence", "")):
         answers.setdefault("cadence_reason", answers["cadence"])
 
     return Design(
-        path.name,
+        name,
         {key: _fact(key, answer) for key, answer in answers.items() if key in KEYS},
-        f"loop design --file {shlex.quote(str(path))} --checklist",
+        command,
         report_only=bool(_ONLY_REPORTS.fullmatch(answers.get("actions", "").lower())),
         connectors=not _NO.match(answers.get("systems", "").lower()),
     )

@@ -20,6 +20,7 @@ class Pattern:
     cron: str
     reason: str  # why it runs that often
     allow: tuple[str, ...] = ()
+    github: bool = True  # it is told the open issues and pull requests
     acts: bool = False  # what it finds goes to the queue, which makes the changes
 
 
@@ -29,14 +30,12 @@ PATTERNS = {
         "number, cause, next step.",
         "*/30 9-17 * * 1-5",
         "checks and reviews change within the hour",
-        ("gh pr list", "gh pr checks", "gh pr view"),
         acts=True,
     ),
     "ci-sweep": Pattern(
-        "List the failing CI runs on the base branch, one a line: run, cause, flaky or real.",
+        "List the failing checks on the base branch, one a line: check, cause, flaky or real.",
         "0 9-17 * * 1-5",
         "a red base holds everyone up",
-        ("gh run list", "gh run view"),
         acts=True,
     ),
     "dep-sweep": Pattern(
@@ -45,25 +44,26 @@ PATTERNS = {
         "0 9 * * 1",
         "releases are seldom urgent",
         ("WebFetch",),
+        github=False,
         acts=True,
     ),
     "issue-triage": Pattern(
         "List the open issues with no label, one a line: number, suggested label, what it lacks.",
         "0 9,14 * * 1-5",
         "a new issue should be read within half a day",
-        ("gh issue list", "gh issue view"),
     ),
     "post-merge": Pattern(
         "List what the merges since the last run left behind, one a line: file, "
         "stale doc or dead code, commit.",
         "0 18 * * 1-5",
         "a day's merges are best read together",
+        ("git log", "git show"),
+        github=False,
     ),
     "daily-triage": Pattern(
         "List what needs a person today, one a line: priority, link, reason.",
         "0 8 * * 1-5",
         "it is read once, as the day starts",
-        ("gh issue list", "gh pr list", "gh run list"),
     ),
 }
 
@@ -75,12 +75,17 @@ def pattern_design(config: Config, given: str) -> Design:
         close = difflib.get_close_matches(name, PATTERNS, 1)
         hint = f"did you mean {close[0]}? Else " if close else ""
         raise UsageError(
-            f"--pattern {given!r} is unknown: {hint}choose from {', '.join(PATTERNS)}, "
-            "or describe it with --file"
+            f"the pattern {given!r} is unknown: {hint}choose from {', '.join(PATTERNS)}, "
+            "or describe it in words"
         )
     pattern = PATTERNS[name]
 
-    entry = Schedule(name, "cron", pattern.prompt, now(), cron=pattern.cron, allow=[*pattern.allow])
+    allow = list(pattern.allow)
+    if config.settings.planner.kind == "codex":  # it has no WebFetch, but a web search of its own
+        allow = [grant for grant in allow if grant != "WebFetch"]
+    entry = Schedule(
+        name, "cron", pattern.prompt, now(), cron=pattern.cron, allow=allow, github=pattern.github
+    )
     schedule = schedule_design(config, entry)
     design = queue_design(config) if pattern.acts else schedule
     facts = design.facts | {key: schedule.facts[key] for key in ("goal", "off_hours", "when_idle")}
@@ -91,7 +96,15 @@ def pattern_design(config: Config, given: str) -> Design:
     )
 
     words = ["loop", "schedule", "add", name, pattern.cron, pattern.prompt]
-    for grant in pattern.allow:
+    if pattern.github:
+        words.append("--github")
+    for grant in allow:
         words += ["--allow", grant]
     command = shlex.join(words) + config.paths.project_flag
-    return replace(design, name=f"the pattern {name}", facts=facts, first_command=command)
+    return replace(
+        design,
+        name=f"the pattern {name}",
+        facts=facts,
+        first_command=command,
+        warnings=schedule.warnings,
+    )

@@ -61,6 +61,7 @@ class Score:
     recommendations: list[str]
     first_command: str
     items: list[ScoredItem]
+    warnings: list[str]
 
 
 def score(design: Design) -> Score:
@@ -95,6 +96,7 @@ def score(design: Design) -> Score:
         recommendations=_advice(level, blockers, gaps),
         first_command=design.first_command,
         items=items,
+        warnings=list(design.warnings),
     )
 
 
@@ -113,7 +115,7 @@ def score_lines(score: Score, *, checklist: bool) -> list[str]:
         "Blockers": score.blockers,
         "Anti-patterns": score.anti_patterns,
         "Gaps": [
-            f"{gap.status} {gap.item}: {one_line(gap.evidence, 200)}. Fix: {gap.fix}"
+            f"{gap.status} {gap.item}: {one_line(gap.evidence, 600)}. Fix: {gap.fix}"
             for gap in score.gaps
         ],
         "Recommendations": score.recommendations,
@@ -129,6 +131,7 @@ def score_lines(score: Score, *, checklist: bool) -> list[str]:
     for title, entries in sections.items():
         lines.append(f"{title}:" if entries else f"{title}: none")
         lines += [f"  {one_line(entry)}" for entry in entries]
+    lines += [f"WARN {one_line(warning)}" for warning in score.warnings]
     lines.append(f"First command: {one_line(score.first_command)}")
     return lines
 

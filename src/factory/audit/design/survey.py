@@ -9,12 +9,13 @@ from typing import Any
 
 import yaml
 
-from factory.audit.design.checklist import Design, judged, passing
+from factory.audit.design.checklist import Design, Fact, judged, passing
 from factory.audit.design.configured import queue_design, schedule_design
 from factory.audit.design.described import described_design
 from factory.config.files import read_text
-from factory.config.load import load_config
+from factory.config.load import Config, load_config
 from factory.config.paths import Paths
+from factory.gates.sensitive import exposed_folders
 from factory.model.errors import UsageError
 from factory.schedules.store import open_schedules
 
@@ -29,6 +30,7 @@ def survey(start: Paths, warn: Callable[[str], None]) -> Iterator[Design]:
         projects += start.projects()
 
     for paths in projects:
+        config = None
         try:
             config = load_config(paths)
             entries, problems = open_schedules(paths, config.settings.crons_file).read()
@@ -47,11 +49,29 @@ def survey(start: Paths, warn: Callable[[str], None]) -> Iterator[Design]:
             except (UsageError, yaml.YAMLError, AttributeError, TypeError) as error:
                 problems.append(f"{path} cannot be read, and is not scored: {error}")
                 continue
+            if design and config:
+                design = against_the_repo(design, config)
             if design:
                 yield replace(design, name=str(path.relative_to(paths.root)))
 
         for problem in problems:
             warn(problem)
+
+
+def against_the_repo(design: Design, config: Config) -> Design:
+    """Fails a description's denied paths if they leave out a sensitive folder of the repo."""
+    verdict, stated = design.facts.get("denied_paths", ("MISSING", ""))
+    if verdict != "PASS":
+        return design
+    unnamed = [
+        f"{folder}/"
+        for folder in exposed_folders(config)
+        if not re.search(rf"(?i)(?<!\w){re.escape(folder.rpartition('/')[2])}(?!\w)", stated)
+    ]
+    if not unnamed:
+        return design
+    fact: Fact = "FAIL", f"neither it nor deny_paths names {', '.join(unnamed)}"
+    return replace(design, facts=design.facts | {"denied_paths": fact})
 
 
 def _loop_files(clone: Path) -> list[Path]:
