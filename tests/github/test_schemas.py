@@ -52,6 +52,7 @@ def use_everything(fake_github, tracker, clone):
     tracker.check_log(tracker.own_pulls()[1].failed_checks[0])
     tracker.rerun_failed(tracker.own_pulls()[1].failed_checks)
     use_the_conversation(fake_github, tracker, pull.number)
+    tracker.open_work(trusted_only=True)
     tracker.inbox("author:@me", None, alone=False).refresh()
     fake_github.checks_api = False
     fake_github.tick()

@@ -12,6 +12,7 @@ from factory.engine.worker import Worker
 from factory.model.clock import now
 from factory.model.errors import UsageError
 from factory.schedules.editor import ScheduleEditor
+from factory.schedules.protocol import TickServices
 from factory.schedules.runner import ScheduleRunner
 from factory.schedules.schedule import DueAction, Schedule, due_action, next_fire
 from factory.schedules.store import ScheduleStore
@@ -23,11 +24,13 @@ class ScheduleSource:
 
     roles: Sequence[Role] = ("planner",)
 
-    def __init__(self, session: Session, store: ScheduleStore, *, drain: bool) -> None:
+    def __init__(
+        self, session: Session, store: ScheduleStore, services: TickServices, *, drain: bool
+    ) -> None:
         self._session = session
         self._store = store
         self._drain = drain
-        self._runner = ScheduleRunner(session, store)
+        self._runner = ScheduleRunner(session, store, services)
         self._fingerprint: object = None
         self._live: list[Schedule] = []
         self._due: dict[str, Schedule] = {}  # by job key, the most urgent first
