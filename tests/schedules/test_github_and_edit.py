@@ -39,7 +39,7 @@ def use_pipeline(file, result="pr"):
     from factory.app import schedule_source
 
     outcome = EditOutcome(result, "Opened #9.", Usage(input=7))
-    schedule_source.open_edit_pipeline = lambda *_: RecordingPipeline(file, outcome)
+    schedule_source.EditingTicks = lambda *_: RecordingPipeline(file, outcome)
 
 
 def no_waits():

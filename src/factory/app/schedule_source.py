@@ -2,9 +2,9 @@
 
 from functools import cache
 
+from factory.app.editing_ticks import EditingTicks
 from factory.engine.session import Session
 from factory.issues.services import Services
-from factory.model.errors import UsageError
 from factory.schedules.protocol import EditPipeline, TickServices
 from factory.schedules.source import ScheduleSource
 from factory.schedules.store import open_schedules
@@ -21,17 +21,7 @@ def schedule_source(session: Session, services: Services | None, *, drain: bool)
         return services.tracker if services else open_tracker(config)
 
     def edit_pipeline() -> EditPipeline:
-        return open_edit_pipeline(session, tracker(), services)
+        return EditingTicks(session, tracker())
 
     store = open_schedules(config.paths, config.settings.crons_file)
     return ScheduleSource(session, store, TickServices(tracker, edit_pipeline), drain=drain)
-
-
-def open_edit_pipeline(
-    session: Session, tracker: Tracker, services: Services | None
-) -> EditPipeline:
-    """Called for each tick that may change files, on that tick's thread."""
-    raise UsageError(
-        "this release cannot yet run a tick that changes files: "
-        "take that off with `loop schedule edit ID --no-edit`"
-    )

@@ -14,6 +14,7 @@ class Paths:
     root: Path  # the git repository in which the command was run
     project: str | None = None  # a folder's name under `projects/`
     sidecar: str = ""  # names a process that works beside the loop, as `schedule run` does
+    schedule: str = ""  # the id of a schedule whose tick is worked as if it were an issue
 
     @property
     def clone(self) -> Path:
@@ -52,6 +53,8 @@ class Paths:
         return f" --project projects/{self.project}" if self.project else ""
 
     def issue_folder(self, number: int) -> Path:
+        if self.schedule:
+            return self.state / "schedules" / self.schedule / "edit"
         return self.state / f"issue-{number}"
 
     def projects(self) -> list["Paths"]:

@@ -1,5 +1,6 @@
 """What all issues share while the loop runs."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from factory.agents import protected_paths
@@ -9,12 +10,26 @@ from factory.config.load import Config
 from factory.gates.denied import denied_patterns
 from factory.issues.run.base_health import BaseHealth
 from factory.issues.run.suite_results import SuiteResults
+from factory.model.issues import branch_for
 from factory.process.launcher import Launcher
 from factory.state.events import Events
 from factory.trackers.protocol import Tracker
 from factory.workspace.checkout import Checkout
 from factory.workspace.origin import Origin
 from factory.workspace.store import Store
+
+
+@dataclass(frozen=True)
+class EditingTick:
+    """What a scheduled prompt has in place of an issue."""
+
+    schedule: str  # its id
+    files: Mapping[str, str]  # that the loop wrote for it, by relative path
+    allow: Sequence[str]
+
+    @property
+    def branch(self) -> str:
+        return f"loop/schedule-{self.schedule}"
 
 
 @dataclass(frozen=True)
@@ -28,6 +43,10 @@ class Services:
     agents: Agents
     base_health: BaseHealth
     machine: str | None = None  # this machine's name, if it is a fleet worker
+    tick: EditingTick | None = None  # set if these serve one tick, and no issue
+
+    def branch_for(self, number: int) -> str:
+        return self.tick.branch if self.tick else branch_for(number)
 
     @property
     def denied_patterns(self) -> list[str]:

@@ -183,6 +183,9 @@ class TrackerPulls(Protocol):
         Returns False if it started none. Otherwise `failed_checks` is empty until they have ended.
         """
 
+    def open_pull_from(self, branch: str) -> OwnPull | None:
+        """Reads afresh the open pull request from a branch that is no issue's."""
+
     def rejected_pull(self, issue: int) -> RejectedPull | None:
         """Returns the latest pull request from the issue's branch, if it was closed unmerged."""
 
@@ -278,6 +281,9 @@ class NoPullRequests:
 
     def rerun_failed(self, checks: Sequence[FailedCheck]) -> bool:
         return False
+
+    def open_pull_from(self, branch: str) -> OwnPull | None:
+        return None
 
     def rejected_pull(self, issue: int) -> RejectedPull | None:
         return None

@@ -127,6 +127,8 @@ class Origin:
             if not refuses_sign_in(error):
                 raise
             # Another thread may have renewed the token meanwhile.
-            if config == self.config and not self._remote.renew_token():
+            if config == self.config:
+                self._remote.renew_token()
+            if config == self.config:
                 raise
         return self._store.git.using(self.config)(*args, timeout=_TRANSFER_SECONDS)

@@ -10,6 +10,7 @@ from factory.issues.run.model import Run
 from factory.issues.run.results import BuildResult, CommitResult
 from factory.text.hidden import visible
 from factory.text.markdown import inert_line
+from factory.text.plain import one_line
 from factory.tickets.comments import LOOP_COMMAND
 
 RUN_TRAILER = "Loop-Run"  # by this trailer, a loop tells its own commits from another loop's
@@ -25,7 +26,7 @@ _CHECKBOX = re.compile(r"\s*[-*+] \[[ xX]\]")
 def commit_message(context: StepContext, changed: list[str]) -> str:
     run = context.run
     account, subject = split_commit_subject(_builders_answer(run))
-    if run.cause == "ticket":
+    if run.cause == "ticket" or (run.cause == "schedule" and not subject):
         subject = title_for(context)
     else:
         subject = _follow_up_subject(context, subject)
@@ -34,7 +35,9 @@ def commit_message(context: StepContext, changed: list[str]) -> str:
     paragraphs = _paragraphs(account) or [f"It changes {files}."]
     paragraphs.append(_why(context))
     body = "\n\n".join(_wrapped(paragraph) for paragraph in paragraphs)
-    credit = f"Written by loop-factory for #{context.number}."
+    tick = context.services.tick
+    source = f"the schedule {tick.schedule}" if tick else f"#{context.number}"
+    credit = f"Written by loop-factory for {source}."
     return f"{subject}\n\n{body}\n\n{credit}\n\n{RUN_TRAILER}: {run.id}\n"
 
 
@@ -62,8 +65,9 @@ def _follow_up_subject(context: StepContext, proposed: str) -> str:
         subject = f"Address feedback: {request}" if request else "Make the requested changes"
     else:
         subject = f"Adapt to the present {run.start.target}"
+    kind = "chore" if run.cause == "schedule" else "bug"
     subject = inert_line(subject, _LONGEST_SUBJECT).rstrip(".")
-    return in_convention(context.store, run.start.base, subject, "bug")
+    return in_convention(context.store, run.start.base, subject, kind)
 
 
 def _why(context: StepContext) -> str:
@@ -72,6 +76,8 @@ def _why(context: StepContext) -> str:
         case "ticket":
             criteria = context.completed.ticket.criteria
             return f"The ticket asks: {criteria[0] if criteria else context.completed.ticket.title}"
+        case "schedule":
+            return f"The scheduled prompt asks: {one_line(run.body, 300)}"
         case "comment":
             return f"A maintainer asked on the pull request: {run.occasion or 'for changes'}"
         case "bot":

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from factory.issues.pulls.conventions import pull_template, title_for
 from factory.issues.pulls.criteria import criterion_rows
-from factory.issues.run.answers import Section, read_review, sections
+from factory.issues.run.answers import Section, read_review, sections, split_commit_subject
 from factory.issues.run.cautions import cautions_for
 from factory.issues.run.context import StepContext
 from factory.issues.run.ladder import attempts_before
@@ -30,6 +30,8 @@ def pull_text(context: StepContext) -> PullText:
     run = context.run
     runs = since_last_ticket_run(context.runs)
     original, *follow_ups = runs
+    tick = context.services.tick
+    accounts = [_builders_account(each) for each in (runs if tick else [original])]
     ticket = context.completed.ticket
     cautions = cautions_for(context)
     passed = latest_in(context.runs, ReviewResult.PASS)
@@ -41,18 +43,20 @@ def pull_text(context: StepContext) -> PullText:
 
     body = render_post(
         "pull",
-        closing=f"Closes #{context.number}",
+        closing=f"From the schedule {code(tick.schedule)}."
+        if tick
+        else f"Closes #{context.number}",
         run=run,
         criteria=criterion_rows(ticket.criteria, context.runs, has_report=cautions.has_report),
         draft_reasons=draft_reasons,
         amendments=[said for said in run.conversation if said.id in run.amendments],
-        takes_requests=context.tracker.is_hosted and context.settings.max_followups > 0,
+        takes_requests=context.tracker.is_hosted and context.settings.max_followups and not tick,
         drafted=_drafted_parts(context.completed),
         settings=context.settings,
         cautions=cautions,
         evidence=evidence,
         reason=last_build.text if last_build else "",
-        description=_filled_template(pull_template(context), _builders_account(original)),
+        description=_filled_template(pull_template(context), "\n\n".join(accounts)),
         stat=context.change.stat,
         test=run.latest(Step.TEST),
         review=review,
@@ -60,7 +64,7 @@ def pull_text(context: StepContext) -> PullText:
         passed=passed,
         parent=run.parent_pull if context.is_stacked else None,
         rounds=original.round,
-        follow_ups=sum(each.latest(Step.BUILD) is not None for each in follow_ups),
+        follow_ups=0 if tick else sum(each.latest(Step.BUILD) is not None for each in follow_ups),
         usage=sum((each.usage for each in runs), original.spent_before),
         builders=list(dict.fromkeys(builder for each in runs for builder in each.builders)),
         failed_builders=[record.agent for record in attempts_before(context.runs, original)],
@@ -76,6 +80,7 @@ def pull_text(context: StepContext) -> PullText:
         commit,
         labels=tuple(context.settings.pr_labels),
         reviewers=tuple(context.settings.pr_reviewers),
+        closes=tick is None,
     )
 
 
@@ -98,7 +103,7 @@ def _builders_account(run: Run) -> str:
     for record in reversed(run.records):
         is_too_late = last_commit is not None and record.round > last_commit.round
         if record.result is BuildResult.OK and not is_too_late:
-            return record.text
+            return split_commit_subject(record.text)[0]
     return ""
 
 

@@ -29,12 +29,15 @@ def ask_agent(
         prompt,
         worktree.path,
         log_to(context.folder / "agent.log"),
-        issue=context.number,
+        issue=context.number or None,
         round=context.round,
         notes=worktree.notes,
         denied=context.services.denied_patterns,
         max_usd=context.run.usd_left,
     )
+    tick = context.services.tick
+    if tick and step == "build":
+        request = replace(request, step="schedule", edits=True, allow=tick.allow)
     run = context.paid_work.once(lambda: run_agent(context.worker, agent, request, may_be_outage))
     return answer_or_interruption(context, run)
 

@@ -16,7 +16,6 @@ from factory.issues.run.refinements import completed
 from factory.issues.run.results import Result
 from factory.issues.run.workspace import IssueWorkspace
 from factory.issues.services import Services
-from factory.model.issues import branch_for
 from factory.model.usage import Usage
 from factory.state.events import EventName
 from factory.state.files import write_whole
@@ -44,7 +43,7 @@ class PaidWork:
 class StepContext:
     services: Services
     worker: Worker
-    number: int  # the issue's
+    number: int  # the issue's; 0 for a schedule's tick
     runs: Sequence[Run]  # all of the issue's, with the present one last
     action: Action
     base_tip: str  # as it was when the issue was claimed
@@ -84,7 +83,7 @@ class StepContext:
 
     @property
     def branch(self) -> str:
-        return branch_for(self.number)
+        return self.services.branch_for(self.number)
 
     @property
     def folder(self) -> Path:

@@ -167,6 +167,8 @@ def decide(run: Run) -> Action | Outcome:  # noqa: C901 - one table reads better
 
         case EscalateResult.OK:
             return _if_budget_allows(run, Step.BUILD, 1)
+        case HaltResult.OK if run.cause == "schedule":  # there is no issue to tell
+            return "blocked"
         case HaltResult.OK:
             return Action(Step.BLOCK, round)
         case BlockResult.OK:
@@ -250,7 +252,7 @@ def _after_answer(run: Run) -> Action:
 
 
 def _first_step(run: Run) -> Action:
-    """A follow-up needs no plan, and a merge without conflicts needs no builder."""
+    """Only a ticket gets a plan, and a merge without conflicts needs no builder."""
     if run.cause == "ticket":
         return Action(Step.PLAN, 1)
     if _only_merges(run) and not run.start.conflicts:
@@ -330,7 +332,7 @@ def _after_no_change(run: Run, last: Record) -> Action:
         return Action(Step.TEST, run.round)  # the tests may be flaky
     if is_unchanged and sent_back in _AFTER_WEAK_EVIDENCE and not is_at_start:
         return _if_budget_allows(run, _AFTER_WEAK_EVIDENCE[sent_back], run.round)
-    if run.cause in ("comment", "bot", "ci") and is_at_start:
+    if run.cause in ("comment", "bot", "ci", "schedule") and is_at_start:
         return Action(Step.DELIVER, run.round)  # an answer needs no diff
     return _halt_for_no_change(run)
 

@@ -1,5 +1,7 @@
 """Notices what people do to an issue while it is being worked: edits, comments, cancellations."""
 
+from typing import Protocol
+
 from factory.issues.pulls.stack import closed_with_its_target, fresh_pull
 from factory.issues.run.discussion import HandApproval, text_digest, with_later_comments
 from factory.issues.run.journal import Journal
@@ -11,6 +13,14 @@ from factory.model.pulls import OwnPull
 
 class TicketEdited(Stopped):
     """What the run was asked to do has changed, so the issue is admitted and built anew."""
+
+
+class Listener(Protocol):
+    """Either method raises Stopped if people no longer want the run."""
+
+    def check_last_poll(self) -> None: ...
+
+    def check_freshly(self) -> None: ...
 
 
 class IssueListener:

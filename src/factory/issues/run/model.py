@@ -26,8 +26,8 @@ from factory.model.usage import Usage
 from factory.text.plain import digest
 from factory.tickets.comments import asks_to_split
 
-# Why a run began. All but the first are follow-ups on an open pull request.
-RunCause = Literal["ticket", "comment", "bot", "ci", "conflict", "restack", "rehearsal"]
+# Why a run began. All but the first two are follow-ups on an open pull request.
+RunCause = Literal["ticket", "schedule", "comment", "bot", "ci", "conflict", "restack", "rehearsal"]
 
 DRAFT_CAUSE = "draft"  # marks the delivery of a draft pull request
 
@@ -176,6 +176,7 @@ class Run:
     stacked_on: int | None = None  # the issue on whose open pull request it builds
     parent_pull: int | None = None  # the number of that pull request
     pull: int | None = None  # the pull request that a follow-up is on
+    adds_to: int | None = None  # the open pull request of a schedule, which its tick goes on with
     brief: str = ""  # what a follow-up is to do
     answers: tuple[str, ...] = ()  # the ids of the feedback that a follow-up answers
     feedback: tuple[Feedback, ...] = ()  # the same, without their texts, which `brief` holds
@@ -315,7 +316,7 @@ def latest_record(records: Sequence[Record], wanted: Sequence[Step | Result]) ->
 
 
 def since_last_ticket_run(runs: Sequence[Run]) -> Sequence[Run]:
-    """The last run that the ticket itself asked for, and its follow-ups."""
+    """The last run that the ticket itself asked for, and its follow-ups. For a schedule, all."""
     positions = [position for position, run in enumerate(runs) if run.cause == "ticket"]
     return runs[max(positions, default=0) :]
 

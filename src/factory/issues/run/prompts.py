@@ -1,6 +1,6 @@
 """Gathers what every agent of an issue is told. The words are in `templates/prompts/`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from factory.engine.briefing import attach, steering
@@ -13,6 +13,7 @@ from factory.issues.run.results import PrepareResult, Step
 from factory.issues.services import Services
 from factory.issues.texts import render_prompt
 from factory.model.screenshots import Screenshot
+from factory.state.files import write_whole
 
 _LONGEST_TEST_OUTPUT = 12_000
 _MOST_IMAGES_NAMED = 20
@@ -50,6 +51,7 @@ def shared_values(
         notes=notes,
     )
     texts = [whole.ticket.body, *(comment.text for comment in run.comments)]
+    tick = services.tick
     prepared = run.latest(PrepareResult.OK)
     return {
         "steering": steering_texts,
@@ -58,7 +60,8 @@ def shared_values(
         "ticket": whole.ticket,
         "completed": whole,
         "run": run,
-        "screenshots": _screenshots(services, number, texts, notes / "screenshots"),
+        "screenshots": [] if tick else _screenshots(services, number, texts, notes / "screenshots"),
+        "tick_files": _written(tick.files, notes / "tick") if tick else [],
         "rejection": prepared.text if prepared else "",
         "questions_left": MOST_QUESTIONS - len(run.questions),
         "settings": services.config.settings,
@@ -76,6 +79,12 @@ def last_test_output(context: StepContext) -> str:
         output = record.text if record else ""
     copy = context.workspace.worktree.notes / "test-output.txt"
     return attach(output.strip() or "(no output)", _LONGEST_TEST_OUTPUT, copy)
+
+
+def _written(files: Mapping[str, str], folder: Path) -> list[Path]:
+    for name, text in files.items():
+        write_whole(folder / name, text)
+    return [folder / name for name in files]
 
 
 def _screenshots(

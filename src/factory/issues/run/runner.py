@@ -13,7 +13,7 @@ from factory.issues.run.decide import Action, Outcome, decide, is_at_last_step
 from factory.issues.run.discussion import question_line
 from factory.issues.run.journal import Journal
 from factory.issues.run.ladder import next_attempt
-from factory.issues.run.listening import IssueListener
+from factory.issues.run.listening import Listener
 from factory.issues.run.model import Record
 from factory.issues.run.results import (
     DELIVERY_STEPS,
@@ -55,7 +55,7 @@ class Runner:
     services: Services
     worker: Worker
     journal: Journal
-    listener: IssueListener
+    listener: Listener
     base_tip: str = ""
 
     def advance(self) -> Ending:
@@ -229,7 +229,7 @@ def _conclude(context: StepContext, outcome: Outcome, last: Record) -> None:
             row["note"] = f"split into {last.text}"
             context.log("SPLIT", row["note"], row)
         case "blocked":
-            _log_block(context, row)
+            _log_block(context, row, last)
         case "pr":
             row.update({"pr": last.text, "note": "", "tests": "pass", "review": "pass"})
             if run.pull:
@@ -239,8 +239,8 @@ def _conclude(context: StepContext, outcome: Outcome, last: Record) -> None:
                 context.log("PR", last.text, row)
 
 
-def _log_block(context: StepContext, row: IssueRow) -> None:
-    halt = context.run.records[-1]
+def _log_block(context: StepContext, row: IssueRow, last: Record) -> None:
+    halt = context.run.latest(Step.HALT) or last
     events = context.services.events
     if context.run.pull:
         # The pull request stays open, so the issue itself is not blocked.

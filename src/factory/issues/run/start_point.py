@@ -8,7 +8,6 @@ from factory.issues.run.context import StepContext
 from factory.issues.run.model import Record, Run, StartPoint
 from factory.issues.run.results import Interruption
 from factory.issues.services import Services
-from factory.model.issues import branch_for
 
 
 def find_start_point(context: StepContext, target: Target, discard: str | None) -> StartPoint:
@@ -61,7 +60,7 @@ def withdrawn_commits(services: Services, number: int, run: Run, commit: str) ->
     starts = [record.start for record in run.records if record.start]
     built_on = {each for start in starts for each in (start.base, start.head) if each}
     # Another issue's branch does not count: it may only have been pushed before the removal.
-    branches = (services.config.settings.base, run.start.target, branch_for(number))
+    branches = (services.config.settings.base, run.start.target, services.branch_for(number))
     tips = {tip for branch in branches if (tip := store.tip(branch))}
     gone = [
         each

@@ -34,9 +34,10 @@ class IssueWorkspace:
     def __init__(self, services: Services, worker: Worker, number: int, round: int = 1) -> None:
         self.worktree = services.worktree(number)
         self.test_checkout = services.test_checkout(number)
-        self.commands = project_commands(
-            services, worker, LOOP_ISSUE=str(number), LOOP_ROUND=str(round)
-        )
+        variables = {"LOOP_ROUND": str(round)}
+        if not services.tick:
+            variables["LOOP_ISSUE"] = str(number)
+        self.commands = project_commands(services, worker, **variables)
         self._results = services.suite_results
         self._base_health = services.base_health
         self._store = services.store

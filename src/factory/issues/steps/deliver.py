@@ -22,6 +22,9 @@ def deliver(context: StepContext) -> Record:
     if context.run.pull:
         return _deliver_follow_up(context, context.run.pull)
 
+    if context.run.cause == "schedule":
+        return _deliver_tick(context)
+
     record = _publish(context)
     try:
         label = context.settings.ready_label
@@ -29,6 +32,19 @@ def deliver(context: StepContext) -> Record:
     except PermanentError as error:
         context.log("WARN", f"the ready label could not be taken off: {error}")
     return record
+
+
+def _deliver_tick(context: StepContext) -> Record:
+    if not context.run.latest(PushResult.OK):
+        return context.record(DeliverResult.ANSWERED)
+    text = pull_text(context)
+    if not context.tracker.is_hosted:
+        context.save("pull-request.md", f"# {text.title}\n\n{text.body}")
+        return context.record(DeliverResult.OK, f"the branch {context.branch}")
+    pull = context.tracker.ensure_pull(context.number, text)
+    for warning in pull.warnings:
+        context.log("WARN", warning)
+    return context.record(DeliverResult.OK, pull.url)
 
 
 def _deliver_follow_up(context: StepContext, number: int) -> Record:

@@ -23,12 +23,12 @@ def halt(context: StepContext) -> Record:
 def _push_tested_work(context: StepContext) -> str | None:
     """Pushes the last commit that passed the tests, so that the next run can start from it.
 
-    A follow-up pushes nothing, since its pull request would then hold work without a review.
+    A follow-up or a tick pushes nothing, since its pull request would then hold work without a review.
     """
     run = context.run
     tested = run.latest(TestResult.PASS)
     was_refused = Interruption.REFUSED in run.results(Step.PUSH)
-    if tested and tested.commit and not run.pull and not was_refused:
+    if tested and tested.commit and run.cause == "ticket" and not was_refused:
         context.origin.fetch()
         if withdrawn_commits(context.services, context.number, run, tested.commit):
             return None

@@ -21,7 +21,8 @@ def prepare(context: StepContext) -> Record:
     rejected = _rejected_pull(context)
     target = find_target(context.services, context.runs, context.base_tip)
     # Commits that came after the rejection are a person's, or a later run's, and stay.
-    start = find_start_point(context, target, discard=rejected.head if rejected else None)
+    discard = rejected.head if rejected else _work_of_an_ended_pull(context)
+    start = find_start_point(context, target, discard)
 
     previous_run_delivered = latest_in(context.runs[-2:-1], DeliverResult.OK)
     if context.run.cause != "ticket" or previous_run_delivered:
@@ -30,6 +31,13 @@ def prepare(context: StepContext) -> Record:
         return refusal
     feedback = _feedback_on(rejected) if rejected else ""
     return context.record(PrepareResult.OK, feedback, commit=start.commit, start=start)
+
+
+def _work_of_an_ended_pull(context: StepContext) -> str | None:
+    """A schedule's branch outlives each of its pull requests."""
+    run = context.run
+    has_ended = run.cause == "schedule" and run.adds_to is None and context.tracker.is_hosted
+    return context.store.tip(context.branch) if has_ended else None
 
 
 def _rejected_pull(context: StepContext) -> RejectedPull | None:

@@ -74,6 +74,8 @@ def _exemption(context: StepContext) -> str:
     ticket = context.completed
     if context.run.rules.proof == "off":
         return "proof is off"
+    if context.run.cause == "schedule":
+        return "it comes from a scheduled prompt"
     if ticket.waives_proof and "type" in ticket.drafted:
         return f"it is a {ticket.type} ticket, by a type that an agent drafted and no person chose"
     if ticket.waives_proof:

@@ -24,8 +24,10 @@ _REFUSED = re.compile(
 
 def check_push(remote: Remote, seconds: float) -> Check:
     """A refusal is a FAIL. Any other failure, such as no answer within `seconds`, is a WARN."""
+    config = dict(remote.config)
     error = _try_push(remote, seconds)
-    if _NO_SIGN_IN.search(error) and remote.renew_token():
+    # Another thread may have renewed the token meanwhile.
+    if _NO_SIGN_IN.search(error) and (remote.renew_token() or config != remote.config):
         error = _try_push(remote, seconds)
     if not error:
         return Check("OK", "push", "a dry run to a loop/ branch is accepted")

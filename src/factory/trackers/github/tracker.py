@@ -40,7 +40,7 @@ from factory.trackers.github.replies import IssueReply, Label, PullReply, label_
 from factory.trackers.github.reruns import Reruns
 from factory.trackers.github.review_requests import request_review
 from factory.trackers.github.set_up import GitHubSetUp, sign_in
-from factory.trackers.github.takeover import hand_back
+from factory.trackers.github.takeover import Takeover, hand_back
 from factory.trackers.github.users import Users
 from factory.trackers.protocol import FULL_POLL_INTERVAL, Inbox, Queue
 
@@ -144,6 +144,17 @@ class GitHubTracker(GitHubSetUp):
     def screenshots(self, number: int, texts: Sequence[str], folder: Path) -> list[Screenshot]:
         screenshots = download_screenshots(self._api.access, texts, folder)
         return retry_with_signed_urls(self._api, number, screenshots, folder)
+
+    def open_pull_from(self, branch: str) -> OwnPull | None:
+        for pull in self._api.get_all(list[PullReply], posts.pulls_url(self._api, branch, "open")):
+            if pull.head.ref == branch:
+                takeover = Takeover(
+                    self._api, self._users, pull.number, self._settings.blocked_label
+                )
+                takeover.refresh(pull)
+                view = OwnPull(pull.number, 0, pull.html_url, "open", pull.head.sha, pull.base.ref)
+                return replace(view, taken=takeover.reason(pull))
+        return None
 
     def rejected_pull(self, issue: int) -> RejectedPull | None:
         branch = branch_for(issue)
