@@ -23,7 +23,7 @@ def halt(context: StepContext) -> Record:
 def _push_tested_work(context: StepContext) -> str | None:
     """Pushes the last commit that passed the tests, so that the next run can start from it.
 
-    A follow-up or a tick pushes nothing, since its pull request would then hold work without a review.
+    A follow-up or a tick pushes nothing, since its pull request would then hold unreviewed work.
     """
     run = context.run
     tested = run.latest(TestResult.PASS)
