@@ -16,7 +16,7 @@ def tick(user_machine, script=None, *command, cron=TIDY, **options):
     """Makes the schedule due, and fires it. Returns its line in the log."""
     if script:
         user_machine.script("schedule", script)
-    for earlier in user_machine.state.glob("schedules/tidy/*.json*"):
+    for earlier in user_machine.state.glob("crons/tidy/spec.json"):
         earlier.unlink()
     write_overdue_crons(user_machine.root, cron)
     user_machine.loop(*(command or ("schedule", "tick")), **options)

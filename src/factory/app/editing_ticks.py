@@ -74,7 +74,7 @@ class EditingTicks:
         session = self.session
         name = request.schedule_id
         paths = replace(session.config.paths, schedule=name)
-        config = replace(session.config, paths=paths, subfolder=f"schedules/{name}")
+        config = replace(session.config, paths=paths, subfolder=f"edits/{name}")
         events = _TickEvents(session, name)
 
         store = Store(config, session.launcher.tag, events.warn)

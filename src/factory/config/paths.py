@@ -54,7 +54,7 @@ class Paths:
 
     def issue_folder(self, number: int) -> Path:
         if self.schedule:
-            return self.state / "schedules" / self.schedule / "edit"
+            return self.state / "edits" / self.schedule
         return self.state / f"issue-{number}"
 
     def projects(self) -> list["Paths"]:
