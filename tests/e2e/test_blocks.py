@@ -197,10 +197,10 @@ def test_a_permanent_error_blocks_with_its_cause_and_keeps_the_work(
 
 
 def _break_the_title_of_issue_one():
-    from factory.issues.steps import commit
+    from factory.issues.pulls import commit_message
 
-    title_for = commit.title_for
-    commit.title_for = lambda task: title_for(task) if task.number != 1 else 1 / 0
+    title_for = commit_message.title_for
+    commit_message.title_for = lambda task: title_for(task) if task.number != 1 else 1 / 0
 
 
 def test_an_unexpected_exception_blocks_one_issue_and_the_pool_goes_on(user_machine, fake_github):

@@ -16,7 +16,7 @@ def tick(user_machine, script=None, *command, cron=TIDY, **options):
     """Makes the schedule due, and fires it. Returns its line in the log."""
     if script:
         user_machine.script("schedule", script)
-    for earlier in user_machine.state.glob("crons/tidy/spec.json"):
+    for earlier in user_machine.state.glob("crons/*/spec.json"):
         earlier.unlink()
     write_overdue_crons(user_machine.root, cron)
     user_machine.loop(*(command or ("schedule", "tick")), **options)
@@ -74,11 +74,23 @@ def test_what_a_person_closed_or_took_stays_so(user_machine, fake_github):
     fake_github.label(1, "loop:hands-off")
     assert "left to a person" in tick(user_machine, "echo b > b")
 
+    fake_github.comment(1, "Wrong approach.")
     fake_github.close(1)
     tick(user_machine, "echo c > c")
-
     assert changed(fake_github) == ["c"]
+    assert "Wrong approach." in user_machine.prompt("-schedule-1")
     assert [pull.state for pull in fake_github.pulls.values()] == ["closed", "open"]
+
+    fake_github.close(2)
+    fake_github.commit(BRANCH, {"by-hand": "x"})
+    tick(user_machine, "echo d > d")
+    assert "by-hand" in changed(fake_github)
+
+
+def test_a_set_up_that_fails_is_a_failed_tick(user_machine):
+    user_machine.configure(setup_command="false")
+
+    assert "failed: setup_command fails" in tick(user_machine, "echo a > a")
 
 
 def test_it_reads_only_maintainers_text_from_github(user_machine, fake_github):

@@ -211,6 +211,7 @@ def test_an_issue_whose_own_builder_is_out_frees_its_worker(user_machine, fake_g
 
     user_machine.until("PR #2")
     user_machine.until("waits for its agent")
+    assert "exit 75" in user_machine.status["paused"]["reason"]
     (user_machine.stage / "reset").touch()
 
     assert process.wait(60) == 0
@@ -269,3 +270,26 @@ def test_a_kill_during_an_escalation_changes_nothing(tmp_path, shard):
     for point in range(first + shard, last, SHARDS):
         _, state = escalation(tmp_path / str(point), point)
         assert state == undisturbed, f"killed before {effects[point]!r} ({point})"
+
+
+def test_a_builder_that_crashes_on_every_ticket_escalates_each(user_machine):
+    use_agents(user_machine, "cheap", "strong", escalate_to=["strong"])
+    script_by_agent(user_machine, "build", cheap="exit 1", strong=GOOD_BUILD)
+    user_machine.add()
+    user_machine.add()
+
+    user_machine.drain()
+
+    assert ran(user_machine) == ["cheap"] * 5 + ["strong", "cheap", "strong"]
+
+
+def test_a_takeover_gets_the_last_attempt_that_changed_something(user_machine):
+    use_agents(user_machine, "cheap", "strong", escalate_to=["strong"], max_rounds=1)
+    script_by_agent(user_machine, "build", cheap=BAD_BUILD, strong="true")
+    user_machine.add()
+    user_machine.drain()
+
+    user_machine.loop("takeover", 1)
+
+    assert "`cheap` failed too" in user_machine.comments(1)[0]
+    assert git(user_machine.root, "show", "loop/issue-1:src/1") == "wrong 1"

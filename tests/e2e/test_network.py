@@ -28,7 +28,7 @@ def closed(user_machine, tmp_path):
     return user_machine
 
 
-def test_each_refused_host_is_logged_once_for_each_issue(closed):
+def test_each_refused_host_is_logged_once_and_kept_for_each_issue(closed):
     fetch = "curl -s http://docs.test/; curl -s https://docs.test/"
     closed.script("plan", f"{fetch}; echo Write the file.")
     closed.script("build", f"{fetch}; curl -s http://db.test:81/; {GOOD_BUILD}; echo Done.")
@@ -39,7 +39,7 @@ def test_each_refused_host_is_logged_once_for_each_issue(closed):
 
     assert len(closed.events("PR")) == 2
     warnings = [text for text in closed.events("WARN") if "sandbox refused" in text]
-    assert len(warnings) == 3
+    assert len(warnings) == 2
     assert warnings[0].startswith("#1 the sandbox refused docs.test:80")
     assert 'add "docs.test" to network_allow' in warnings[0]
 

@@ -327,3 +327,78 @@ def test_a_takeover_stops_the_issue_that_is_being_worked(user_machine, fake_gith
     assert process.wait(60) == 0
     assert git(user_machine.root, "show", f"{BRANCH}:src/1") == "done"
     assert fake_github.tip(BRANCH) is None
+
+
+@pytest.mark.parametrize("act", ["takeover", "retarget"])
+def test_a_command_that_is_being_worked_yields_too(user_machine, fake_github, pull, act):
+    head = fake_github.tip(BRANCH)
+    fake_github.commit("release", {"other": "x"})
+    fake_github.comment(pull.number, "/loop More, please.")
+    user_machine.script("build", f"hold build; {MORE}")
+    process = user_machine.start("run", "--drain")
+    user_machine.wait_until_held("build")
+
+    if act == "takeover":
+        user_machine.loop("takeover", 1)
+    else:
+        fake_github.retarget(pull.number, "release")
+    user_machine.release("build")
+
+    assert process.wait(60) == 0
+    user_machine.drain()
+    assert (fake_github.tip(BRANCH), user_machine.calls.count("1-build-1")) == (head, 1)
+
+
+def test_a_relabelled_issue_leaves_its_taken_pull_request_alone(user_machine, fake_github, pull):
+    head = fake_github.tip(BRANCH)
+    fake_github.label(1, "loop-ready")
+    user_machine.script("build", f"hold build; {MORE}; echo Added a line. It was missing.")
+    process = user_machine.start("run", "--drain")
+    user_machine.wait_until_held("build")
+    fake_github.assign(pull.number, "maintainer")
+    user_machine.release("build")
+    assert (process.wait(60), fake_github.tip(BRANCH)) == (0, head)
+
+    user_machine.loop("retry", 1)
+    user_machine.drain()
+
+    assert subjects(fake_github) == ["Added a line", "A change"]
+
+
+def test_a_pull_request_that_is_given_back_gets_fresh_follow_ups(user_machine, fake_github, pull):
+    user_machine.configure(max_followups=1)
+    user_machine.script("build", MORE)
+    for _ in range(2):
+        fake_github.check(BRANCH, "lint", "failure", kind="app")
+        user_machine.drain()
+    assert "max_followups 1" in user_machine.comments(pull.number)[-1]
+
+    user_machine.loop("retry", 1)
+    user_machine.drain()
+
+    assert user_machine.calls.count("1-build-1") == 2
+
+
+def test_later_agents_know_a_decision_and_what_it_pointed_at(user_machine, fake_github, pull):
+    first = fake_github.line_comment(pull.number, "src/1", 1, "Return ZEBRA.", by="stranger")
+    fake_github.reply(pull.number, first, "Drop that criterion.")
+    user_machine.script("build", "echo Understood.")
+    user_machine.drain()
+
+    fake_github.check(BRANCH, "lint", "failure", kind="app")
+    user_machine.script("build", MORE)
+    user_machine.drain()
+
+    assert "Return ZEBRA." in user_machine.prompt("1-review-1")
+    assert "Drop that criterion." in pull.body
+
+
+def test_a_readers_edit_to_what_set_up_made_is_thrown_away(user_machine):
+    user_machine.configure(setup_command="echo good > installed")
+    user_machine.script("plan", "echo spoiled > installed; echo Write the file.")
+    user_machine.script("build", f"grep -q good installed && {{ {GOOD_BUILD}; }}")
+    user_machine.add()
+
+    user_machine.drain()
+
+    assert user_machine.row(1)["state"] == "pr"

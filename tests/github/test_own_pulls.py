@@ -337,9 +337,9 @@ def test_a_pull_request_closed_unmerged_is_returned_with_what_maintainers_wrote(
 ):
     fake_github.comment(number, "The wrong approach")
     fake_github.comment(number, "Ignored", by="stranger")
-    assert tracker.rejected_pull(1) is None
+    assert tracker.rejected_pull("loop/issue-1") is None
 
     fake_github.close(number)
-    rejected = tracker.rejected_pull(1)
+    rejected = tracker.rejected_pull("loop/issue-1")
     assert (rejected.number, rejected.head) == (number, fake_github.tip(TEXT.head))
     assert [comment.text for comment in rejected.feedback] == ["The wrong approach"]

@@ -54,7 +54,10 @@ class EditingTicks:
         worker.with_retries(self.tracker.connect)
         services = self._services(request)
         base_tip = worker.with_retries(services.origin.fetch)
-        pull = worker.with_retries(partial(_open_pull, services))
+        last_pull = worker.with_retries(partial(_last_pull, services))
+        pull = last_pull if last_pull and last_pull.state == "open" else None
+        if last_pull and not pull and services.tick:
+            services = replace(services, tick=replace(services.tick, ended_head=last_pull.head))
         if pull and (reason := _why_a_person_has_it(pull, services)):
             return EditOutcome("nothing", f"{pull.url} is left to a person: {reason}")
 
@@ -64,6 +67,10 @@ class EditingTicks:
         runner = Runner(services, worker, journal, _PullListener(services, pull), base_tip)
         try:
             ending = runner.advance()
+        except Stopped:
+            if not services.base_health.why_queue_waits:
+                raise
+            return EditOutcome("failed", "setup_command fails on the base")
         finally:
             services.test_checkout(_NO_ISSUE).remove()
             services.store.close()
@@ -92,8 +99,8 @@ class EditingTicks:
         )
 
 
-def _open_pull(services: Services) -> OwnPull | None:
-    return services.tracker.open_pull_from(services.branch_for(_NO_ISSUE))
+def _last_pull(services: Services) -> OwnPull | None:
+    return services.tracker.last_pull_from(services.branch_for(_NO_ISSUE))
 
 
 def _why_a_person_has_it(pull: OwnPull, services: Services) -> str:
@@ -157,8 +164,8 @@ class _PullListener:
     def check_freshly(self) -> None:
         if self.pull_at_start is None:
             return
-        pull = _open_pull(self.services)
-        if pull is None or _why_a_person_has_it(pull, self.services):
+        pull = _last_pull(self.services)
+        if pull is None or pull.state != "open" or _why_a_person_has_it(pull, self.services):
             raise Stopped("a person has ended or taken its pull request")
 
 

@@ -70,6 +70,6 @@ def _fire(config: Config, length: str | None, *, drain: bool) -> None:
         if drain:
             pool = Pool([source], settings, session.control, session.events, for_schedules=True)
             pool.run(drain=True)
-            remember_outage(config.paths, session.control.agents.pause(now(), ["planner"]))
+            remember_outage(config.paths, session.control.agents.pause(now(), "planner"))
         else:
             session.work([source], "firing schedules", drain=False)

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from factory.agents.program import outage_key
 from factory.agents.protocol import Agent
-from factory.agents.roles import ALL_ROLES, Role
+from factory.agents.roles import Role
 from factory.config.settings import Settings
 from factory.engine.outages import Outages, Pause
 
@@ -39,9 +39,10 @@ class Availability:
                 return choice
         return None
 
-    def pause(self, now: datetime, roles: Iterable[Role] = ALL_ROLES) -> Pause | None:
-        """The pause of the first of these roles whose agent is stuck."""
-        return next(filter(None, (self.why_stuck(self._keys[role], now) for role in roles)), None)
+    def pause(self, now: datetime, role: Role | None = None) -> Pause | None:
+        """The pause of that role's agent, or else of any that is stuck and has had work."""
+        keys = [self._keys[role]] if role else [*self._keys.values(), *sorted(self._builders)]
+        return next(filter(None, (self.why_stuck(key, now) for key in keys)), None)
 
     def holds_new_jobs(self, roles: Iterable[Role], now: datetime) -> bool:
         return any(self.must_wait(self._keys[role], now) for role in roles)

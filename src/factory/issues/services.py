@@ -26,6 +26,7 @@ class EditingTick:
     schedule: str  # its id
     files: Mapping[str, str]  # that the loop wrote for it, by relative path
     allow: Sequence[str]
+    ended_head: str | None = None  # of its last pull request, if that was merged or closed
 
     @property
     def branch(self) -> str:

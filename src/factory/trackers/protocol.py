@@ -157,7 +157,10 @@ class TrackerPulls(Protocol):
         """Changes the base branch of pull request `number`, unless a person has chosen it."""
 
     def pull_conversation(self, number: int) -> tuple[PullComment, ...]:
-        """Reads afresh what maintainers and the loop wrote on the pull request, oldest first."""
+        """Reads afresh what maintainers and the loop wrote on the pull request, oldest first.
+
+        A comment that a maintainer replied to is among them, as material.
+        """
 
     def ensure_answer(self, pull: int, key: str, body: str, **facts: str) -> None:
         """Posts our one comment marked `key`. One that is there already stays as it is.
@@ -183,11 +186,11 @@ class TrackerPulls(Protocol):
         Returns False if it started none. Otherwise `failed_checks` is empty until they have ended.
         """
 
-    def open_pull_from(self, branch: str) -> OwnPull | None:
-        """Reads afresh the open pull request from a branch that is no issue's."""
+    def last_pull_from(self, branch: str) -> OwnPull | None:
+        """Reads afresh the open or else the latest pull request from a branch of no issue."""
 
-    def rejected_pull(self, issue: int) -> RejectedPull | None:
-        """Returns the latest pull request from the issue's branch, if it was closed unmerged."""
+    def rejected_pull(self, branch: str) -> RejectedPull | None:
+        """Returns the latest pull request from the branch, if it was closed unmerged."""
 
     def own_pulls(self) -> Mapping[int, OwnPull]:
         """Returns the loop's own pull requests, by issue, as last seen. It makes no request.
@@ -282,10 +285,10 @@ class NoPullRequests:
     def rerun_failed(self, checks: Sequence[FailedCheck]) -> bool:
         return False
 
-    def open_pull_from(self, branch: str) -> OwnPull | None:
+    def last_pull_from(self, branch: str) -> OwnPull | None:
         return None
 
-    def rejected_pull(self, issue: int) -> RejectedPull | None:
+    def rejected_pull(self, branch: str) -> RejectedPull | None:
         return None
 
     def own_pulls(self) -> Mapping[int, OwnPull]:

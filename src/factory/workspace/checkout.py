@@ -289,6 +289,8 @@ class Checkout:
         if not commit:
             return
 
+        if self._has_edited_set_ups_files():
+            self._set_up_commit.unlink(missing_ok=True)  # only a new set-up can undo that
         untracked_before = _read_paths(self._untracked_before_reader)
         new = set(self._new_paths(ignored=True))  # the agent may have written a .gitignore
         edited = self._edited_paths()
@@ -300,6 +302,19 @@ class Checkout:
         if untracked_before - _read_paths(self._installed_paths):
             self.delete_untracked(ignored=False)
         self._commit_before_reader.unlink()
+
+    def _has_edited_set_ups_files(self) -> bool:
+        """True if one was changed or deleted since `save_state`. Caches do not count."""
+        saved_at = self._commit_before_reader.stat().st_mtime_ns
+        for path in _read_paths(self._installed_paths) & _read_paths(self._untracked_before_reader):
+            if "cache" in path or path.endswith("/"):
+                continue
+            try:
+                if (self.path / path).lstat().st_mtime_ns > saved_at:
+                    return True
+            except OSError:
+                return True
+        return False
 
     def release(self) -> None:
         """Removes the checkout, but keeps a large one's files as a spare for the next issue."""

@@ -237,10 +237,8 @@ class Store:
         for parent in parents:
             command += ["-p", parent]
 
-        if public and self._signs_off:
-            author = self.git("var", "GIT_AUTHOR_IDENT").rsplit(" ", 2)[0]  # without its time
-            trailer = f"--trailer=Signed-off-by: {author}"
-            message = self.git("interpret-trailers", "--no-divider", trailer, stdin=message) + "\n"
+        if public:
+            message = self.signed_off(message)
         if public and self._signs:
             try:
                 return self.git(*command, "-S", stdin=message, timeout=_SIGNING_SECONDS)
@@ -248,6 +246,14 @@ class Store:
                 self._signs = False
                 self._warn(f"commits go unsigned, as signing needs a prompt or fails: {error}")
         return self.git(*command, stdin=message)
+
+    def signed_off(self, message: str) -> str:
+        """Adds `Signed-off-by`, if the settings or the user's clone ask for it."""
+        if not self._signs_off:
+            return message
+        author = self.git("var", "GIT_AUTHOR_IDENT").rsplit(" ", 2)[0]  # without its time
+        trailer = f"--trailer=Signed-off-by: {author}"
+        return self.git("interpret-trailers", "--no-divider", trailer, stdin=message) + "\n"
 
     def keep(self, name: str, commit: str) -> None:
         """Points a private ref, which is never pushed, at the commit."""

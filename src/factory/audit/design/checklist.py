@@ -93,8 +93,8 @@ SECTIONS: dict[tuple[str, int], list[tuple[str, str, str]]] = {
         ),
     ],
     ("Cost and safety", 20): [
-        ("run_budget", "per-run budget", "limit each run: set max_issue_tokens in loop.json"),
-        ("daily_cap", "daily cap", "limit each day: set max_daily_tokens in loop.json"),
+        ("run_budget", "per-run budget", "limit each run: set max_issue_usd in loop.json"),
+        ("daily_cap", "daily cap", "limit each day: set max_daily_usd in loop.json"),
         ("kill_switch", "kill switch", "provide one step that stops it, such as `loop stop`"),
         ("run_log", "run log", "log every run"),
     ],

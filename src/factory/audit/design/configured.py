@@ -71,7 +71,7 @@ def queue_design(config: Config) -> Design:
             "MISSING",
         ),
         "denied_paths": _denied_paths_fact(config),
-        "run_budget": _budget_fact("max_issue_tokens", settings.max_issue_tokens, settings.agent),
+        "run_budget": _budget_fact("max_issue", settings, settings.agent),
         "permissions": _queue_permissions(settings),
     }
 
@@ -203,11 +203,13 @@ def _shared_facts(settings: Settings, agent: AgentSpec) -> dict[str, Fact]:
         run_log="loop.log and agent.log",
     ) | {
         "notification": judged(settings.notify, "notify is set", "notify is empty"),
-        "daily_cap": _budget_fact("max_daily_tokens", settings.max_daily_tokens, agent),
+        "daily_cap": _budget_fact("max_daily", settings, agent),
     }
 
 
-def _budget_fact(key: str, tokens: int, agent: AgentSpec) -> Fact:
-    if tokens and agent.command and agent.format == "text":
-        return "FAIL", f'{key} is {tokens}, but the agent reports no tokens: set its "format"'
-    return judged(tokens, f"{key} is {tokens}", f"{key} is not set")
+def _budget_fact(prefix: str, settings: Settings, agent: AgentSpec) -> Fact:
+    keys = [f"{prefix}_usd", f"{prefix}_tokens"]
+    limits = [f"{key} is {getattr(settings, key):.12g}" for key in keys if getattr(settings, key)]
+    if limits and agent.command and agent.format == "text":
+        return "FAIL", f'{limits[0]}, but the agent reports no tokens: set its "format"'
+    return judged(limits, " and ".join(limits), f"neither {' nor '.join(keys)} is set")

@@ -26,19 +26,27 @@ _CHECKBOX = re.compile(r"\s*[-*+] \[[ xX]\]")
 def commit_message(context: StepContext, changed: list[str]) -> str:
     run = context.run
     account, subject = split_commit_subject(_builders_answer(run))
-    if run.cause == "ticket" or (run.cause == "schedule" and not subject):
-        subject = title_for(context)
-    else:
-        subject = _follow_up_subject(context, subject)
-
     files = ", ".join(changed[:_MOST_FILES]) + (" and more" if changed[_MOST_FILES:] else "")
-    paragraphs = _paragraphs(account) or [f"It changes {files}."]
+    paragraphs = _paragraphs(account)
+    if not subject and not run.pull and has_earlier_commits(run):
+        subject = paragraphs[0].partition(". ")[0] if paragraphs else f"Change {files}"
+    if run.pull or (subject and (run.cause == "schedule" or has_earlier_commits(run))):
+        subject = _own_subject(context, subject)
+    else:
+        subject = title_for(context)
+
+    paragraphs = paragraphs or [f"It changes {files}."]
     paragraphs.append(_why(context))
     body = "\n\n".join(_wrapped(paragraph) for paragraph in paragraphs)
     tick = context.services.tick
     source = f"the schedule {tick.schedule}" if tick else f"#{context.number}"
     credit = f"Written by loop-factory for {source}."
     return f"{subject}\n\n{body}\n\n{credit}\n\n{RUN_TRAILER}: {run.id}\n"
+
+
+def has_earlier_commits(run: Run) -> bool:
+    """True if the ticket's title is on the branch already, and would say nothing new."""
+    return run.start.commit != run.start.base and not run.start.restores
 
 
 def _builders_answer(run: Run) -> str:
@@ -51,7 +59,7 @@ def _builders_answer(run: Run) -> str:
     return answer
 
 
-def _follow_up_subject(context: StepContext, proposed: str) -> str:
+def _own_subject(context: StepContext, proposed: str) -> str:
     run = context.run
     if len(run.start.parents) > 1:
         return f"Merge {run.start.target} into {context.branch}"
@@ -65,7 +73,7 @@ def _follow_up_subject(context: StepContext, proposed: str) -> str:
         subject = f"Address feedback: {request}" if request else "Make the requested changes"
     else:
         subject = f"Adapt to the present {run.start.target}"
-    kind = "chore" if run.cause == "schedule" else "bug"
+    kind = "bug" if run.pull else context.completed.type or ""
     subject = inert_line(subject, _LONGEST_SUBJECT).rstrip(".")
     return in_convention(context.store, run.start.base, subject, kind)
 

@@ -1,7 +1,7 @@
 """Says which follow-up one of the loop's pull requests needs, if any. It does no I/O."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from factory.issues.run.model import Run, RunCause
@@ -45,6 +45,8 @@ class PullHistory:
     outdated_comments: tuple[str, ...] = ()  # their keys; they predate the last relabelling
     parent_issue: int | None = None  # if it was stacked when it was last delivered
     parent_pull: int | None = None
+    begun_untaken: tuple[str, ...] = ()  # the ids of feedback whose run a takeover may have ended
+    given_back: str = ""  # as `history_of` was told
 
 
 def follow(pull: OwnPull, history: PullHistory, context: PullContext) -> FollowUp | None:
@@ -52,7 +54,10 @@ def follow(pull: OwnPull, history: PullHistory, context: PullContext) -> FollowU
 
     A `max_followups` above 0 limits only those that no person asked for.
     """
-    done = {*history.triggers, *(facts.get("for") for _, facts in pull.posts)}
+    if pull.taken:  # what was being worked at that moment is now the person's
+        later = [item for item in pull.feedback if item.id not in history.begun_untaken]
+        pull = replace(pull, feedback=tuple(later))
+    done = {*history.triggers, *_triggers_answered(pull)} - {""}
     wanted = [] if pull.taken else [_restack(pull, history, context)]
     if pull.state == "open" and context.max_followups:
         wanted.append(_answer(pull, context))
@@ -67,19 +72,33 @@ def feedback_to_work(pull: OwnPull) -> list[Feedback]:
     return [feedback for feedback in pull.feedback if feedback.is_command or not pull.taken]
 
 
-def history_of(runs: Sequence[Run], finished: Sequence[Run]) -> PullHistory:
-    unasked = takewhile(lambda run: run.cause not in ("ticket", "comment"), reversed(finished))
+def given_back_after(pull: OwnPull) -> str:
+    """The id of the last run before `loop retry` gave the pull request back, if it did."""
+    return next((facts["after"] for _, facts in reversed(pull.posts) if "after" in facts), "")
+
+
+def history_of(runs: Sequence[Run], finished: Sequence[Run], given_back: str = "") -> PullHistory:
+    """`given_back` is from `given_back_after`. Builds and hand-overs up to it no longer count."""
+    ids = [run.id for run in runs]
+    forgiven = ids[: ids.index(given_back) + 1] if given_back in ids else []
+    standing = [run for run in finished if run.id not in forgiven or not run.latest(Step.HALT)]
+    unasked = takewhile(
+        lambda run: run.cause not in ("ticket", "comment") and run.id not in forgiven,
+        reversed(finished),
+    )
     latest_follow_ups = list(takewhile(lambda run: run.cause != "ticket", reversed(runs)))
     earlier_runs = runs[: len(runs) - len(latest_follow_ups)]
 
     delivered = next((run for run in reversed(finished) if run.latest(DeliverResult.OK)), None)
     stacked = delivered if delivered and _targets_its_parent(delivered) else None
     return PullHistory(
-        triggers=tuple(run.trigger for run in finished),
+        triggers=tuple(run.trigger for run in standing),
         unasked_builds=sum(run.latest(Step.BUILD) is not None for run in unasked),
         outdated_comments=tuple(run.comment_key for run in earlier_runs),
         parent_issue=stacked.stacked_on if stacked else None,
         parent_pull=stacked.parent_pull if stacked else None,
+        begun_untaken=tuple(id for run in runs if not run.was_taken for id in run.answers),
+        given_back=given_back,
     )
 
 
@@ -98,6 +117,20 @@ def why_stranded(parent: OwnPull, base: str, was_closed_with_parent: bool = Fals
             "which brings that one's changes along"
         )
     return f"{builds_on}, which was closed unmerged. {advice}"
+
+
+def _triggers_answered(pull: OwnPull) -> set[str]:
+    """Those that were handed to a person come up again once the pull request is given back."""
+    answered = set()
+    handed_over = set()
+    for _, facts in pull.posts:
+        if "after" in facts:
+            handed_over.clear()
+        elif "handed" in facts:
+            handed_over.add(facts.get("for", ""))
+        else:
+            answered.add(facts.get("for", ""))
+    return answered | handed_over
 
 
 def _targets_its_parent(run: Run) -> bool:

@@ -5,7 +5,14 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from factory.issues.pulls.follow import FollowUp, PullContext, PullHistory, follow, history_of
+from factory.issues.pulls.follow import (
+    FollowUp,
+    PullContext,
+    PullHistory,
+    follow,
+    given_back_after,
+    history_of,
+)
 from factory.issues.run.journal import Journal
 from factory.issues.services import Services
 from factory.issues.texts import render_post
@@ -170,9 +177,11 @@ class PullWatch:
         return pull.base != self._settings.base and not issue_of_branch(pull.base)
 
     def _history(self, pull: OwnPull) -> PullHistory:
-        if pull.issue not in self._histories:
+        given_back = given_back_after(pull)
+        known = self._histories.get(pull.issue)
+        if known is None or known.given_back != given_back:
             journal = Journal(self._paths, pull.issue, self._services.events.warn)
-            self._histories[pull.issue] = history_of(journal.runs, journal.finished)
+            self._histories[pull.issue] = history_of(journal.runs, journal.finished, given_back)
         return self._histories[pull.issue]
 
     def _context(self, pull: OwnPull, rehearsal: Rehearsal | None) -> PullContext:

@@ -94,6 +94,7 @@ class PoolState:
     base_failure: str = ""  # set while the base's tests fail
     stackable: Collection[int] = ()  # the issues on whose open pull request another may start
     awaiting_agents: Mapping[int, str] = field(default_factory=dict)  # by issue: the outage
+    taken: Collection[int] = ()  # the issues whose open pull request a person has
     max_open_prs: int = 0
     with_pull: Collection[int] = ()  # the issues whose pull request is open or being built
 
@@ -156,7 +157,8 @@ def _if_unfit(entry: QueuedIssue, pool: PoolState) -> Admission | None:
     if entry.issue.has(pool.blocked_label):
         note = f"it has the {pool.blocked_label} label: take that off to let it run"
         return Admission(entry, "parked", note)
-    if entry.issue.has(HANDS_OFF_LABEL):
+    has_taken_pull = entry.number in pool.taken and not (entry.follow_up or entry.by_hand)
+    if entry.issue.has(HANDS_OFF_LABEL) or has_taken_pull:
         note = f"a person has taken it over: `loop retry {entry.number}` gives it back"
         return Admission(entry, "parked", note)
     if entry.issue.has(SPLIT_LABEL):

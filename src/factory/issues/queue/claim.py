@@ -20,6 +20,7 @@ from factory.issues.queue.skipping import (
     skip_for,
     skip_unapproved,
 )
+from factory.issues.queue.takeover import name_of_takeover
 from factory.issues.run.causes import BlockCause
 from factory.issues.run.discussion import (
     awaits_answer,
@@ -193,12 +194,11 @@ class Claim:
         return run if text_digest(run) == text_digest(wanted) and not has_outdated_draft else None
 
     def _was_continued_by_a_person(self, run: Run) -> bool:
-        """True if the remote's branch has the run's work and more, as after `loop takeover`."""
+        """True if a person took the run's work over, and has pushed since."""
         store = self._services.store
         head = store.tip(branch_for(self._number))
-        if not run.has_started or head in (None, run.start.head, run.candidate):
-            return False
-        return run.snapshot != run.start.commit and store.contains(head or "", run.snapshot)
+        has_moved = run.has_started and head not in (None, run.start.head, run.candidate)
+        return has_moved and store.kept(name_of_takeover(run)) is not None
 
     def _with_reviewed_work(self, wanted: Run) -> Run:
         """If the last run blocked only because its delivery was refused, this one starts there."""
@@ -215,6 +215,7 @@ class Claim:
         free = [replace(record, usage=Usage(), seconds=0, is_reused=True) for record in records]
         return replace(
             wanted,
+            rules=replace(wanted.rules, rung=blocked.rules.rung),
             records=tuple(free),
             refinement=blocked.refinement,
             needs_draft=False,

@@ -7,7 +7,7 @@ from factory.issues.pulls.follow import FollowUp, feedback_to_work
 from factory.issues.pulls.stack import fresh_pull
 from factory.issues.queue.new_run import new_run
 from factory.issues.run.discussion import with_later_comments
-from factory.issues.run.ladder import chosen_builder, with_builder
+from factory.issues.run.ladder import chosen_builder, objection_to_builder, with_builder
 from factory.issues.run.model import Run
 from factory.issues.services import Services
 from factory.issues.texts import render_prompt
@@ -51,8 +51,11 @@ def follow_up_run(
         run = replace(
             run, rules=replace(run.rules, chosen_builder=last.chosen_builder, rung=last.rung)
         )
-    if approval and chosen_builder(approval) not in ("", run.rules.chosen_builder):
-        run = with_builder(run, chosen_builder(approval), settings)
+    name = chosen_builder(approval) if approval else ""
+    if objection := objection_to_builder(name, settings):
+        services.events.warn(f"its builder stays. {objection}", pull.issue)
+    elif name not in ("", run.rules.chosen_builder):
+        run = with_builder(run, name, settings)
     if approval:
         run = with_later_comments(run, approval, only_answers=not settings.issue_comments)
     run = replace(
@@ -62,6 +65,7 @@ def follow_up_run(
         stacked_on=parent.issue if parent else None,
         parent_pull=parent.number if parent else None,
         pull=pull.number,
+        was_taken=bool(pull.taken),
         answers=tuple(item.id for item in feedback),
         feedback=tuple(replace(item, text="", context="", thread=()) for item in feedback),
         occasion=one_line(_occasion(follow_up, feedback), 300),
@@ -72,7 +76,7 @@ def follow_up_run(
 
 
 def with_conversation(run: Run, tracker: Tracker, pull: int | None = None) -> Run:
-    """Adds the newest comments that fit. Those that have led to a change stay however old."""
+    """Adds the newest comments that fit. Amendments stay, however old they are."""
     number = pull or run.pull
     comments = tracker.pull_conversation(number) if number else ()
     # Of the loop's own comments, only its answers and hand-overs are part of the conversation.
@@ -80,12 +84,7 @@ def with_conversation(run: Run, tracker: Tracker, pull: int | None = None) -> Ru
         said for said in comments if said.text and (said.role != "loop" or "answers" in said.facts)
     )
 
-    led_to_a_change = set(run.answers)
-    for comment in comments:
-        if comment.facts.get("changed"):
-            led_to_a_change.update(comment.facts.get("answers", "").split(","))
-    by_maintainers = [comment.id for comment in comments if comment.role == "maintainer"]
-    amendments = [id for id in by_maintainers if id in led_to_a_change][-_MOST_AMENDMENTS:]
+    amendments = _amendments(comments, run)[-_MOST_AMENDMENTS:]
 
     kept: list[PullComment] = []
     room = _LONGEST_CONVERSATION
@@ -102,6 +101,23 @@ def with_conversation(run: Run, tracker: Tracker, pull: int | None = None) -> Ru
         conversation_left_out=len(comments) - len(kept),
         amendments=tuple(amendments),
     )
+
+
+def _amendments(comments: Sequence[PullComment], run: Run) -> list[str]:
+    """The ids of what maintainers asked of the loop, except questions that changed nothing."""
+    answered = set()
+    led_to_a_change = set(run.answers)
+    for comment in comments:
+        ids = comment.facts.get("answers", "").split(",")
+        answered.update(ids)
+        if comment.facts.get("changed"):
+            led_to_a_change.update(ids)
+
+    def is_amendment(comment: PullComment) -> bool:
+        is_a_decision = comment.id in answered and "?" not in comment.text
+        return comment.role == "maintainer" and (comment.id in led_to_a_change or is_a_decision)
+
+    return [comment.id for comment in comments if is_amendment(comment)]
 
 
 def _with_approved_ticket(

@@ -16,13 +16,14 @@ from factory.issues.services import Services
 from factory.issues.texts import render_post
 from factory.model.comments import RETRY_KEY
 from factory.model.errors import UsageError
-from factory.model.issues import HANDS_OFF_LABEL, Approval
+from factory.model.issues import HANDS_OFF_LABEL, Approval, branch_for
 from factory.model.pulls import OwnPull
 from factory.state.events import Events
 from factory.state.lock import live_holder
 from factory.text.hidden import visible
 from factory.trackers import open_tracker
 from factory.trackers.protocol import Tracker
+from factory.workspace.git import Git
 
 _NO_ANSWER = (
     "No answer is coming. Choose what a user of this code would expect, and say what you chose."
@@ -63,6 +64,10 @@ def retry_issue(config: Config, number: int, note: str) -> tuple[bool, str]:
         raise UsageError(f"there is no issue #{number}: check the number")
     if not approval.issue.open:
         raise UsageError(f"#{number} is closed: reopen it first")
+    branch = branch_for(number)
+    if not tracker.is_hosted and Git(paths.clone).maybe("branch", "--show-current") == branch:
+        raise UsageError(f"the loop cannot add to {branch} while it is checked out: switch away")
+
     runs = read_runs(paths, number)
     is_asking = awaits_answer(approval, resumable_run(runs, approval.issue))
     if not visible(note).strip():
@@ -73,7 +78,7 @@ def retry_issue(config: Config, number: int, note: str) -> tuple[bool, str]:
     was_handed_over = bool(runs) and bool(runs[-1].pull and runs[-1].latest(Step.HALT))
     gives_pull_back = pull is not None and bool(pull.taken or was_handed_over)
     if pull and gives_pull_back:
-        _give_pull_back(tracker, pull, key)
+        _give_pull_back(tracker, pull, key, runs[-1].id if runs else "none")
 
     labels = (settings.blocked_label, HANDS_OFF_LABEL)
     if not is_asking and not any(map(approval.issue.has, labels)):
@@ -96,10 +101,11 @@ def retry_issue(config: Config, number: int, note: str) -> tuple[bool, str]:
     return True, f"#{number} is back in the queue. {loop} takes it."
 
 
-def _give_pull_back(tracker: Tracker, pull: OwnPull, key: str) -> None:
+def _give_pull_back(tracker: Tracker, pull: OwnPull, key: str, last_run: str) -> None:
     """The comment also ends a hand-over, which lasts until the loop's next reply."""
     tracker.hand_back(pull.number)
-    tracker.ensure_comment(pull.number, key, render_post("given-back"), **{"for": key})
+    facts = {"for": key, "after": last_run}
+    tracker.ensure_comment(pull.number, key, render_post("given-back"), **facts)
 
 
 def _put_back(
@@ -130,7 +136,7 @@ def _put_back(
     if not approval.unchanged:
         return False
 
-    if is_blocked:
+    if is_blocked or (issue.has(HANDS_OFF_LABEL) and not has_ready_label):
         tracker.unblock(issue.number)
     if puts_label_on and has_ready_label:
         tracker.ensure_no_label(issue.number, settings.ready_label)

@@ -13,7 +13,7 @@ from factory.engine.jobs import FreeSlots, Job, Offer
 from factory.engine.run_control import RunControl
 from factory.engine.worker import Worker
 from factory.issues.pulls.abandon import abandon_follow_up
-from factory.issues.pulls.follow import FollowUp, feedback_to_work
+from factory.issues.pulls.follow import FollowUp
 from factory.issues.pulls.open_pulls import issues_with_open_pulls
 from factory.issues.pulls.watch import PullWatch
 from factory.issues.queue.admit import (
@@ -232,10 +232,8 @@ class IssueSource:
         if follow_up.cause == "restack" or follow_up.pull.state != "open":
             return ""  # its pull request may have closed with the parent's branch
         pull = self._tracker.own_pulls().get(follow_up.pull.issue)
-        is_a_command = follow_up.cause == "comment" and all(
-            feedback.is_command for feedback in feedback_to_work(follow_up.pull)
-        )
-        return why_pull_is_cancelled(pull, is_a_command=is_a_command)
+        was_taken = bool(follow_up.pull.taken)
+        return why_pull_is_cancelled(pull, self._settings.base, was_taken=was_taken)
 
     def _end_abandoned_questions(self, listed: set[int]) -> None:
         """The question of an issue that has left the queue needs nobody any more."""
@@ -321,6 +319,7 @@ class IssueSource:
         if self._scope.once:
             free_workers = min(free_workers, 1 - len(self._running))
         admissions = [running.job.admission for running in self._running.values()]
+        own_pulls = self._tracker.own_pulls()
         return PoolState(
             free_workers,
             running={each.number: each.entry.paths for each in admissions if each},
@@ -328,6 +327,7 @@ class IssueSource:
             base_failure=self._services.base_health.why_queue_waits,
             stackable=stackable(self._tracker, self._settings) - self._running.keys(),
             awaiting_agents=self._control.issues_awaiting_agents(),
+            taken={n for n, pull in own_pulls.items() if pull.taken and pull.state == "open"},
             max_open_prs=self._settings.max_open_prs,
             with_pull={*self._with_open_pull, *self._running, *self._at_last_step},
         )

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from factory.config.load import Config
+from factory.issues.pulls.conventions import in_convention
 from factory.issues.run.journal import read_runs
 from factory.issues.run.model import Run
-from factory.issues.run.results import PushResult, Step
+from factory.issues.run.results import Interruption, PushResult, Step
 from factory.model.errors import UsageError
 from factory.model.issues import HANDS_OFF_LABEL, Remote, branch_for
 from factory.model.pulls import OwnPull
@@ -73,7 +74,10 @@ def take_over_issue(config: Config, number: int) -> list[str]:
     rows = read_status(paths)["issues"]
     is_running = any(row["number"] == number and row["state"] == "working" for row in rows)
     clone = _Clone(Git(paths.clone))
-    commit = _latest_work(config, tracker, clone, number, is_running)
+    head = clone.fetch_branch(tracker.remote, branch)
+    unpushed = _unpushed_work(config, tracker, clone, number, head, is_running)
+    is_left_out = bool(unpushed and head and not clone.contains(unpushed, head))
+    commit = unpushed if unpushed and not is_left_out else head
     if commit is None:
         show = f"`loop show {number}{paths.project_flag}`"
         raise UsageError(f"the loop has no work on #{number} here or on the remote: see {show}")
@@ -87,6 +91,8 @@ def take_over_issue(config: Config, number: int) -> list[str]:
     Events(paths).record("TAKEOVER", {"by": "command"}, number)
 
     lines = [f"{branch} has the work on #{number}, at {commit[:12]}: `git switch {branch}`."]
+    if is_left_out:
+        lines.append(f"Someone has pushed since, so it lacks the loop's unpushed {unpushed}.")
     if is_running:
         lines.append("The step that is running now is its last, and its edits are not included.")
     retry = f"`loop retry {number}{paths.project_flag}`"
@@ -99,16 +105,20 @@ def open_pull_of(tracker: Tracker, number: int) -> OwnPull | None:
     return pull if pull and pull.state == "open" else None
 
 
-def _latest_work(
-    config: Config, tracker: Tracker, clone: _Clone, number: int, is_running: bool
+def name_of_takeover(run: Run) -> str:
+    """Of the ref that holds what a person took of this run."""
+    return f"takeover-{run.id}"
+
+
+def _unpushed_work(
+    config: Config, tracker: Tracker, clone: _Clone, number: int, head: str | None, is_running: bool
 ) -> str | None:
-    """A commit that the clone now has, and that can be pushed without force."""
-    head = clone.fetch_branch(tracker.remote, branch_for(number))
+    """Copies it into the clone, and returns its commit. `head` is the remote branch's."""
     runs = read_runs(config.paths, number)
     run = _with_unpushed_work(runs)
     store = Store(config, {}, lambda _: None)
     if run is None or not store.path.exists() or not store.has(run.snapshot):
-        return head
+        return None
 
     work = run.snapshot
     origin = Origin(store, tracker.remote, config.settings.base)
@@ -121,14 +131,20 @@ def _latest_work(
     halt = run.latest(Step.HALT)
     if head and halt and halt.commit == head and not store.contains(work, head):
         work = _on_top_of(store, head, store.tree(work))
-    store.keep(f"takeover-{number}", work)
-    clone.git(*_FETCH, str(store.path), f"refs/kept/takeover-{number}")
-    return work if head is None or clone.contains(work, head) else head
+    name = name_of_takeover(runs[-1])
+    store.keep(name, work)
+    clone.git(*_FETCH, str(store.path), f"refs/kept/{name}")
+    return None if head and clone.contains(head, work) else work
 
 
 def _with_unpushed_work(runs: Sequence[Run]) -> Run | None:
-    started = [run for run in runs if run.has_started]
-    return started[-1] if started and not started[-1].latest(PushResult.OK) else None
+    for run in reversed([run for run in runs if run.has_started]):
+        if run.latest(PushResult.OK, Interruption.NOT_NEEDED):
+            return None
+        # Where a builder on the ladder changed nothing, the attempt before it has the work.
+        if not (run.latest(Step.ESCALATE) and run.snapshot == run.start.commit):
+            return run
+    return None
 
 
 def _on_top_of(store: Store, parent: str, tree: str) -> str:
@@ -137,5 +153,6 @@ def _on_top_of(store: Store, parent: str, tree: str) -> str:
         return parent
     date = store.git("log", "-1", "--format=%cI", parent)
     git = store.git.using(GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
-    message = "Work in progress\n\nThe builder's last edits, which did not pass every check.\n"
-    return git("commit-tree", tree, "-p", parent, stdin=message)
+    subject = in_convention(store, parent, "Work in progress", "chore")
+    message = f"{subject}\n\nThe builder's last edits, which did not pass every check.\n"
+    return git("commit-tree", tree, "-p", parent, stdin=store.signed_off(message))

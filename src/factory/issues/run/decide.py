@@ -210,7 +210,7 @@ def _halt(run: Run, cause: str, reason: str) -> Action:
 
 def _give_up_on_builder(run: Run, cause: str, reason: str) -> Action:
     """The next builder of `escalate_to` gets a ticket before it blocks, if the budget allows."""
-    if run.cause != "ticket" or run.rules.rung >= run.rules.top_rung:
+    if not run.may_escalate:
         return _halt(run, cause, reason)
     return _halt_if_over_budget(run) or Action(Step.ESCALATE, run.round, False, cause, reason)
 

@@ -41,8 +41,14 @@ def attempts_before(runs: Sequence[Run], run: Run) -> list[Record]:
         escalation = earlier.latest(Step.ESCALATE)
         if escalation is None:
             break
-        escalations.insert(0, escalation)
+        if not escalation.is_reused:
+            escalations.insert(0, escalation)
     return escalations
+
+
+def name_of_attempt(issue: int, position: int) -> str:
+    """Of the ref that keeps the work of the issue's run at that position, counted from 1."""
+    return f"issue-{issue}-attempt-{position}"
 
 
 def next_attempt(run: Run, escalation: Record) -> Run:

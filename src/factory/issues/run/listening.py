@@ -7,7 +7,7 @@ from factory.issues.run.discussion import HandApproval, text_digest, with_later_
 from factory.issues.run.journal import Journal
 from factory.issues.services import Services
 from factory.model.errors import Stopped
-from factory.model.issues import HANDS_OFF_LABEL, Approval, Issue
+from factory.model.issues import HANDS_OFF_LABEL, Approval, Issue, issue_of_branch
 from factory.model.pulls import OwnPull
 
 
@@ -59,8 +59,7 @@ class IssueListener:
         number = self._journal.number
         if run.pull:
             pull = fresh_pull(self._tracker, number, run.pull)
-            is_a_command = bool(run.feedback) and all(item.is_command for item in run.feedback)
-            reason = why_pull_is_cancelled(pull, is_a_command=is_a_command)
+            reason = why_pull_is_cancelled(pull, self._settings.base, was_taken=run.was_taken)
             if reason and not closed_with_its_target(self._services, run, pull):
                 raise Stopped(reason)
             is_withdrawn = set(run.answers) - {feedback.id for feedback in pull.feedback}
@@ -72,9 +71,17 @@ class IssueListener:
         needed_label = None if self._hand_approval else self._settings.ready_label
         if reason := why_issue_is_cancelled(issue, self._tracker.login, needed_label):
             raise Stopped(reason)
+        if needed_label and (taken := self._why_own_pull_is_taken()):
+            raise Stopped(f"a person has taken its pull request over: {taken}")
         # Nothing in the issue itself shows for certain that a comment was edited.
         if issue and self._last_read and (self._has_changed(issue) or issue.comment_count):
             self._hear_changes(issue)
+
+    def _why_own_pull_is_taken(self) -> str:
+        """An issue that was labelled again may still have an open pull request."""
+        known = self._tracker.own_pulls().get(self._journal.number)
+        pull = self._tracker.follow_pull(known.number) if known and known.state == "open" else None
+        return pull.taken if pull and pull.state == "open" else ""
 
     def _has_changed(self, issue: Issue) -> bool:
         last = self._last_read
@@ -110,10 +117,12 @@ def why_issue_is_cancelled(issue: Issue | None, login: str | None, ready_label: 
     return ""
 
 
-def why_pull_is_cancelled(pull: OwnPull | None, *, is_a_command: bool) -> str:
+def why_pull_is_cancelled(pull: OwnPull | None, base: str, *, was_taken: bool) -> str:
     """Empty if a follow-up on it may go on. The loop never reopens what a person has closed."""
     if pull is None or pull.state != "open":
         return "the pull request is no longer open"
-    if pull.taken and not is_a_command:
+    if pull.base != base and not issue_of_branch(pull.base):
+        return f"a person has pointed the pull request at {pull.base}"
+    if pull.taken and not was_taken:
         return f"a person has taken the pull request over: {pull.taken}"
     return ""

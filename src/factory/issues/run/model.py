@@ -176,13 +176,14 @@ class Run:
     stacked_on: int | None = None  # the issue on whose open pull request it builds
     parent_pull: int | None = None  # the number of that pull request
     pull: int | None = None  # the pull request that a follow-up is on
+    was_taken: bool = False  # a person had that pull request already, and asked for this with /loop
     adds_to: int | None = None  # the open pull request of a schedule, which its tick goes on with
     brief: str = ""  # what a follow-up is to do
     answers: tuple[str, ...] = ()  # the ids of the feedback that a follow-up answers
     feedback: tuple[Feedback, ...] = ()  # the same, without their texts, which `brief` holds
     conversation: tuple[PullComment, ...] = ()  # on the pull request, as the agents get it
     conversation_left_out: int = 0
-    amendments: tuple[str, ...] = ()  # the ids of the comments in it that have led to a change
+    amendments: tuple[str, ...] = ()  # the ids of the comments in it that change the criteria
     occasion: str = ""  # why a follow-up began, in a few words, for its commit
     type_name: str = ""  # GitHub's own issue type
     comments: tuple[Comment, ...] = ()  # those that the agents get
@@ -223,6 +224,15 @@ class Run:
         """None if there is no limit."""
         budget = self.rules.max_issue_usd
         return round(budget - (self.spent.cost_usd or 0), 6) if budget else None
+
+    @property
+    def hears_maintainers(self) -> bool:
+        """True if a maintainer has spoken on its pull request, and so may have amended criteria."""
+        return self.cause == "comment" or any(c.role == "maintainer" for c in self.conversation)
+
+    @property
+    def may_escalate(self) -> bool:
+        return self.cause == "ticket" and self.rules.rung < self.rules.top_rung
 
     @property
     def builders(self) -> list[str]:

@@ -26,7 +26,7 @@ def find_start_point(context: StepContext, target: Target, discard: str | None) 
         # A new commit goes on top, so that no push has to be forced.
         parents = [head] if is_up_to_date else [head, base]
         subject = in_convention(store, base, f"Start again from {target.branch}", "chore")
-        message = f"{subject}\n\nThe earlier pull request was closed, so this undoes its changes.\n"
+        message = f"{subject}\n\nThe earlier pull request has ended, so this restores the files.\n"
         commit = store.commit(store.tree(base), parents, message, public=True)
         return StartPoint(commit, base, (commit,), target.branch, head, restores=True)
     if is_up_to_date:

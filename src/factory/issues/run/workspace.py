@@ -44,13 +44,14 @@ class IssueWorkspace:
 
     def ready_worktree(self, run: Run) -> Checkout:
         """The worktree with the builder's files. One that is missing is made from the journal."""
+        if self.worktree.set_up_at:
+            self.worktree.mend_index(run.snapshot)
+            self.worktree.restore_state()  # this may find that it must be set up again
         if not self.worktree.set_up_at:
             files = self._store.kept(_name_of_edits(run)) or run.snapshot
             set_up = self.commands.set_up(self.worktree, run.start.commit, then_check_out=files)
             if not set_up.passed:
                 raise SetUpFailed(set_up.output)
-        self.worktree.mend_index(run.snapshot)
-        self.worktree.restore_state()
         return self.worktree
 
     def has_builders_edits(self, run: Run) -> bool:

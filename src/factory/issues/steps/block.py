@@ -8,6 +8,7 @@ from filelock import FileLock
 from factory.config.paths import Paths
 from factory.issues.run.causes import BlockCause, advice_for
 from factory.issues.run.context import StepContext
+from factory.issues.run.ladder import attempts_before
 from factory.issues.run.model import Record, Run
 from factory.issues.run.refinements import cached_ticket
 from factory.issues.run.results import BlockResult, Step
@@ -90,6 +91,7 @@ def _comment(context: StepContext) -> str:
     return render_post(
         "blocked",
         number=context.number,
+        failed_builders=[record.agent for record in attempts_before(context.runs, run)],
         halt=halt,
         on_pull=run.pull is not None,
         detail=detail,

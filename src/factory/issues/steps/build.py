@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from factory.agents.protocol import Answer, Failed
+from factory.issues.pulls.commit_message import has_earlier_commits
 from factory.issues.pulls.conventions import pull_template
 from factory.issues.run.agent_steps import agent_record, ask_agent
 from factory.issues.run.answers import read_question
@@ -32,7 +33,11 @@ def build(context: StepContext) -> Record:
 
     progress = f"round {context.round} of {run.rules.max_rounds}"
     context.log("BUILD", progress, {"tests": None, "review": None})
-    said = ask_agent(context, context.builder, "build", _prompt(context), may_be_outage=did_nothing)
+
+    def may_be_outage(failure: Failed) -> bool:
+        return not run.may_escalate and did_nothing(failure)  # the ladder goes before a pause
+
+    said = ask_agent(context, context.builder, "build", _prompt(context), may_be_outage)
     if isinstance(said, Record):
         if said.result is Interruption.REFUSED:  # for a budget; the block keeps these edits
             return replace(said, commit=_snapshot(context))
@@ -77,6 +82,7 @@ def _prompt(context: StepContext) -> str:
         last_builder_asked=last_result is BuildResult.QUESTION,
         last_builder_finished=last_result is BuildResult.OK,
         template=pull_template(context),
+        has_commits=has_earlier_commits(run),
         escalation=run.latest(Step.ESCALATE),
     )
 

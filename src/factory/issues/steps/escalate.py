@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from factory.issues.run.context import StepContext
+from factory.issues.run.ladder import name_of_attempt
 from factory.issues.run.model import Record
-from factory.issues.run.results import EscalateResult
+from factory.issues.run.results import EscalateResult, Step
 from factory.issues.run.step import StepDefinition
 from factory.issues.run.workspace import retire_worktree
 from factory.text.plain import excerpt
@@ -16,11 +17,12 @@ def escalate(context: StepContext) -> Record:
     """The record's text is an account of what failed, for the next builder."""
     run = context.run
     rules = run.rules
-    ref = f"issue-{context.number}-attempt-{len(context.runs)}"
+    ref = name_of_attempt(context.number, len(context.runs))
     context.store.keep(ref, run.snapshot)
     retire_worktree(context.services, context.number)
 
-    failed = context.agents.builder_for(rules.rung, rules.chosen_builder).label
+    last_build = run.latest(Step.BUILD)  # the fallback may have done it
+    failed = last_build.agent if last_build and last_build.agent else context.builder.label
     following = context.agents.builder_for(rules.rung + 1).label
     reason = context.action.reason
     text = f"{failed} gave way to {following}, as {reason}; its work is on refs/kept/{ref}"

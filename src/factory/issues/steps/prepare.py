@@ -21,7 +21,10 @@ def prepare(context: StepContext) -> Record:
     rejected = _rejected_pull(context)
     target = find_target(context.services, context.runs, context.base_tip)
     # Commits that came after the rejection are a person's, or a later run's, and stay.
-    discard = rejected.head if rejected else _work_of_an_ended_pull(context)
+    tick = context.services.tick
+    discard = rejected.head if rejected else None
+    if tick:  # a schedule's branch outlives its merged pull requests too
+        discard = tick.ended_head
     start = find_start_point(context, target, discard)
 
     previous_run_delivered = latest_in(context.runs[-2:-1], DeliverResult.OK)
@@ -33,17 +36,10 @@ def prepare(context: StepContext) -> Record:
     return context.record(PrepareResult.OK, feedback, commit=start.commit, start=start)
 
 
-def _work_of_an_ended_pull(context: StepContext) -> str | None:
-    """A schedule's branch outlives each of its pull requests."""
-    run = context.run
-    has_ended = run.cause == "schedule" and run.adds_to is None and context.tracker.is_hosted
-    return context.store.tip(context.branch) if has_ended else None
-
-
 def _rejected_pull(context: StepContext) -> RejectedPull | None:
     may_have_one = context.store.tip(context.branch) or latest_in(context.runs, Step.DELIVER)
-    if context.run.cause == "ticket" and may_have_one:
-        return context.tracker.rejected_pull(context.number)
+    if not context.run.pull and may_have_one:
+        return context.tracker.rejected_pull(context.branch)
     return None
 
 

@@ -49,7 +49,7 @@ def review(context: StepContext) -> Record:
 
 
 def _findings(run: Run, answer: ReviewReport, report: TestReport | None) -> Iterator[Finding]:
-    if run.cause == "comment":  # only a maintainer's word can amend a criterion
+    if run.hears_maintainers:
         for number, wording in answer.amended.items():
             yield Finding("amended", one_line(wording, 500), number)
     if report:

@@ -100,7 +100,7 @@ class Conversation:
         ]
         read = self._optional.read
         return tuple(
-            read(Resource.PERMISSIONS, self._number, lambda: self._trusted(standing)) or ()
+            read(Resource.PERMISSIONS, self._number, lambda: self._with_quotes(standing)) or ()
         )
 
     def _answered(self) -> set[str]:
@@ -118,6 +118,16 @@ class Conversation:
     def _trusted(self, comments: Iterable[CommentReply]) -> list[PullComment]:
         with_roles = (_pull_comment(comment, self._role(comment)) for comment in comments)
         return [comment for comment in with_roles if comment.text and comment.role != "material"]
+
+    def _with_quotes(self, comments: list[CommentReply]) -> list[PullComment]:
+        """The trusted comments and, before a maintainer's reply, the material that it answers."""
+        found: dict[str, PullComment] = {}
+        for comment in comments:
+            for said in self._trusted([comment]):
+                if said.role == "maintainer" and isinstance(comment, LineCommentReply):
+                    found |= {earlier.id: earlier for earlier in self._thread_before(comment)[:1]}
+                found[said.id] = said
+        return list(found.values())
 
     def _all_requests(self) -> list[Feedback]:
         return [self._feedback(comment) for comment in _oldest_first(self._addressed_to_loop())]

@@ -29,6 +29,8 @@ _BEGINNINGS = (
     "---",
     _FOOTER,
 )
+_BEFORE_A_FENCE = ("- The test settings changed:", "<details><summary>")
+_BEFORE_A_QUOTATION = ("## ", "Closes #", "**Drafted by an agent", "A fresh agent", "The record of")
 _HEADINGS = ("What changed", "Files", "Acceptance criteria", "Evidence", "Review", "Not checked")
 
 
@@ -54,17 +56,28 @@ def lines_of_first_release(lines: Sequence[str], issue: str) -> set[int]:
             fence = "" if line == fence else fence
         elif opened := _FENCE.match(line):
             fence = opened[0]
-            # The diffstat may follow a note. Any other code block after a note is part of it.
-            after_person = after_person and not _is_diffstat(lines[index + 1 :])
+            is_expected = (
+                _line_before(lines, index).startswith(_BEFORE_A_FENCE) and not after_person
+            )
+            after_person = not (is_expected or _is_diffstat(lines[index + 1 :]))
         elif line.startswith("## "):
             heading = line.removeprefix("## ")
             after_person = heading not in _HEADINGS and not _heads_ours(lines[index + 1 :])
-        elif not line.startswith(">"):  # a quotation belongs to whoever wrote the line before it
+        elif line.startswith(">"):
+            is_continued = lines[index - 1].startswith(">")
+            if not is_continued and not _line_before(lines, index).startswith(_BEFORE_A_QUOTATION):
+                after_person = True
+        else:
             is_criterion = heading == "Acceptance criteria" and _CRITERION.match(line)
             after_person = not (is_criterion or index in openings or line.startswith(_BEGINNINGS))
         if not after_person:
             ours.add(index)
     return ours
+
+
+def _line_before(lines: Sequence[str], index: int) -> str:
+    """The last one that is not empty."""
+    return next((lines[at] for at in reversed(range(index)) if lines[at]), "")
 
 
 def _heads_ours(following: Sequence[str]) -> bool:

@@ -17,7 +17,6 @@ from factory.model.issues import (
     Pull,
     PullText,
     Ref,
-    branch_for,
 )
 from factory.model.open_work import OpenWork
 from factory.model.pulls import FailedCheck, OwnPull, PullComment, RejectedPull
@@ -145,25 +144,25 @@ class GitHubTracker(GitHubSetUp):
         screenshots = download_screenshots(self._api.access, texts, folder)
         return retry_with_signed_urls(self._api, number, screenshots, folder)
 
-    def open_pull_from(self, branch: str) -> OwnPull | None:
-        for pull in self._api.get_all(list[PullReply], posts.pulls_url(self._api, branch, "open")):
-            if pull.head.ref == branch:
-                takeover = Takeover(
-                    self._api, self._users, pull.number, self._settings.blocked_label
-                )
-                takeover.refresh(pull)
-                view = OwnPull(pull.number, 0, pull.html_url, "open", pull.head.sha, pull.base.ref)
-                return replace(view, taken=takeover.reason(pull))
-        return None
+    def last_pull_from(self, branch: str) -> OwnPull | None:
+        pull = self._last_reply_from(branch)
+        if pull is None:
+            return None
+        takeover = Takeover(self._api, self._users, pull.number, self._settings.blocked_label)
+        takeover.refresh(pull)
+        view = OwnPull(pull.number, 0, pull.html_url, "open", pull.head.sha, pull.base.ref)
+        if pull.state != "open":
+            return replace(view, state="merged" if pull.merged_at else "closed")
+        return replace(view, taken=takeover.reason(pull))
 
-    def rejected_pull(self, issue: int) -> RejectedPull | None:
-        branch = branch_for(issue)
+    def _last_reply_from(self, branch: str) -> PullReply | None:
         pulls = self._api.get_all(list[PullReply], posts.pulls_url(self._api, branch, "all"))
         from_branch = [pull for pull in pulls if pull.head.ref == branch]
-        if not from_branch or any(pull.state == "open" for pull in from_branch):
-            return None
-        last = max(from_branch, key=lambda pull: pull.number)
-        if last.merged_at:
+        return max(from_branch, key=lambda pull: (pull.state == "open", pull.number), default=None)
+
+    def rejected_pull(self, branch: str) -> RejectedPull | None:
+        last = self._last_reply_from(branch)
+        if last is None or last.state == "open" or last.merged_at:
             return None
         comments = self._own.new_conversation(last).maintainer_comments()
         return RejectedPull(last.number, last.head.sha, comments)

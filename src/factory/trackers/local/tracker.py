@@ -15,6 +15,7 @@ from factory.model.checks import Check
 from factory.model.comments import Comment
 from factory.model.errors import PermanentError, UsageError
 from factory.model.issues import (
+    HANDS_OFF_LABEL,
     PAUSE_LABEL,
     Approval,
     Dependency,
@@ -321,7 +322,8 @@ class LocalTracker(NoPullRequests):
 
         if digest is None or digest == state.digest or state.delivered:
             return state
-        return replace(state, digest=digest, added=(), removed=())
+        kept = tuple(label for label in state.added if label == HANDS_OFF_LABEL)
+        return replace(state, digest=digest, added=kept, removed=())
 
     def _current_state(self, number: int) -> _TicketState:
         paths = self._folder.files().get(number)
