@@ -122,7 +122,7 @@ def why_stranded(parent: OwnPull, base: str, was_closed_with_parent: bool = Fals
 def _triggers_answered(pull: OwnPull) -> set[str]:
     """Those that were handed to a person come up again once the pull request is given back."""
     answered = set()
-    handed_over = set()
+    handed_over: set[str] = set()
     for _, facts in pull.posts:
         if "after" in facts:
             handed_over.clear()
