@@ -17,6 +17,7 @@ MEASURES = {
     "overhead": speed.overhead,
     "parallel": speed.parallel,
     "status": growth.status,
+    "report": growth.report,
     "memory": growth.memory,
     "oversize": growth.oversize,
     "large_repo": growth.large_repo,

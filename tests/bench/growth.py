@@ -1,10 +1,13 @@
 """How the loop's costs grow with the history, the queue, the repo and an issue's text."""
 
 import json
+import os
 import re
 import shutil
 import statistics
 import time
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -12,6 +15,7 @@ import psutil
 from factory.config.paths import Paths
 from factory.issues.run.journal import read_runs
 from factory.issues.run.results import Step
+from factory.model.clock import iso, now
 from factory.tickets.parse import parse_ticket
 from factory.trackers.github.attachments import image_urls
 from tests.bench.support import Deliveries, Figure, drain, open_user_machine, seconds_to_call
@@ -57,6 +61,39 @@ def status(issues=5000, repeats=7):
         seconds = [seconds_to_call(_run_status, user_machine) for _ in range(repeats)]
     description = f"with {issues} issues in the history"
     yield Figure(description, statistics.median(seconds), "s", at_most=0.5)
+
+
+def report(issues=5000, tonight=30, repeats=7):
+    """Times a night's `loop report` in a new process, after a long history."""
+    with open_user_machine(issues=1) as user_machine:
+        drain(user_machine)
+        _copy_first_issue(user_machine, issues)
+        _move_to_the_past(user_machine, range(tonight + 1, issues + 1))
+        run = partial(user_machine.loop, "report", program=LOOP, seconds=None)
+        assert f"{tonight} pull requests to read" in run().stdout
+        seconds = [seconds_to_call(run) for _ in range(repeats)]
+    description = f"of {tonight} issues, with {issues} in the history"
+    yield Figure(description, statistics.median(seconds), "s", at_most=1)
+
+
+def _move_to_the_past(user_machine, numbers):
+    """Makes these issues ones that were merged a month ago."""
+    then = now() - timedelta(days=30)
+    at = f'"at": "{iso(then)}"'
+    for number in numbers:
+        folder = user_machine.state / f"issue-{number}"
+        (folder / "following.json").unlink()
+        journal = folder / "run.json"
+        journal.write_text(re.sub(r'"at": "[^"]+"', at, journal.read_text()))
+        os.utime(journal, (then.timestamp(), then.timestamp()))
+
+    history = user_machine.history
+    old = [event for event in history if event.get("number", 0) in numbers]
+    old += [{"version": 1, "event": "merged", "text": "", "number": number} for number in numbers]
+    events = [event | {"at": iso(then)} for event in old]
+    events += [event for event in history if event.get("number", 0) not in numbers]
+    lines = "".join(json.dumps(event) + "\n" for event in events)
+    (user_machine.state / "history.jsonl").write_text(lines)
 
 
 def _run_status(user_machine):

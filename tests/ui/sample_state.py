@@ -23,6 +23,7 @@ from factory.model.clock import iso, now
 from factory.model.usage import Usage
 from factory.state.events import Events
 from factory.state.files import make_state_folder
+from factory.state.pulls import PullState, write_pull_state
 from factory.state.status import StatusWriter
 from tests.harness import ticket
 
@@ -102,6 +103,11 @@ class SampleState:
             uses_agent = record.step in (Step.PLAN, Step.BUILD, Step.REVIEW)
             if uses_agent and record.result is not Interruption.EDITS_LOST:
                 self.spend(f"#{number}", record.step, record.usage, machine=record.machine)
+
+    def see_pull(self, number, **facts):
+        """Stores the issue's open pull request, as a poll would."""
+        seen = {"url": link(number), "head": f"head-{number}", "checks_known": True} | facts
+        write_pull_state(self.paths.issue_folder(number), PullState(100 + number, **seen))
 
     def spend(self, job, step, usage, machine=None):
         details = {"job": job, "for": step, "usage": asdict(usage)}

@@ -13,7 +13,7 @@ def test_a_stack_a_merge_a_failed_follow_up_and_a_review_are_reported(user_machi
     theirs = fake_github.add_pull("topic", reviewers=["operator"])
     user_machine.script("pr-review", "echo Nothing to add.")
     user_machine.loop("run", "--drain", "--review")
-    assert "It is stacked: merge it after #1." in user_machine.loop("show", "#2").stdout
+    assert "It is stacked: it comes after #1." in user_machine.loop("show", "#2").stdout
 
     fake_github.merge(fake_github.pull_for(1).number, "squash")
     fake_github.check("loop/issue-3", "lint", "failure")
@@ -25,11 +25,11 @@ def test_a_stack_a_merge_a_failed_follow_up_and_a_review_are_reported(user_machi
     assert_in_order(
         report,
         "2 pull requests to read, 1 merged.",
-        "Take over the work on #3",
+        "CI fails on #3",
+        "Its CI fails: lint. Its follow-up (ci) needs you",
         "Merge the work on #2\n",
         "1. #2 Child",
-        "2. #3 Red CI",
-        "But its follow-up (ci) needs you",
+        "- #3 Red CI",
         "#1 merged",
         f"#{theirs} posted",
     )

@@ -262,3 +262,19 @@ def test_watch_follows_a_loop_in_tmux_and_prints_once_in_a_pipe(user_machine):
             wait_until_shown("ended with 0")
         finally:
             tmux("kill-server")
+
+
+def test_an_issue_that_is_back_in_the_queue_is_listed_only_there(tmp_path, monkeypatch, capsys):
+    state = SampleState(tmp_path / "app")
+    states = {1: "stopped", 2: "skipped", 3: "pr", 4: "blocked"}
+    for number, earlier in states.items():
+        state.update(number, state=earlier, title="Again")
+    state.update(
+        queue=[{"number": n, "title": "Again", "note": "", "kind": "queued"} for n in states]
+    )
+    monkeypatch.chdir(state.paths.root)
+
+    status()
+
+    assert "Ended" not in drawn(state)
+    assert capsys.readouterr().out.splitlines()[1:] == [f"#{n} queued: Again" for n in states]

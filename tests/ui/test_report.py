@@ -1,5 +1,6 @@
 """`show` and `report`."""
 
+import html
 import os
 import re
 import shutil
@@ -23,10 +24,11 @@ from factory.issues.run.results import (
 from factory.model.clock import now
 from factory.state.events import archive_history
 from factory.state.files import append_line
+from factory.state.red_base import write_red_base
 from factory.ui.charts import spend_chart, timeline
-from factory.ui.issue_summary import read_summary
+from factory.ui.known_issues import read_summary
 from factory.ui.report import Report
-from factory.ui.report_pages import report_html, report_text
+from factory.ui.report_pages import every_report_html, report_html, report_text
 from factory.ui.show import show_text
 from scripts.pictures import chromium
 from tests.ui.sample_state import (
@@ -37,6 +39,10 @@ from tests.ui.sample_state import (
     assert_in_order,
     link,
 )
+
+PHONE = """<title></title><iframe width=360 srcdoc="{page}" onload="
+const root = this.contentDocument.documentElement;
+document.title = root.scrollWidth + ' of ' + root.clientWidth"></iframe>"""
 
 
 @pytest.fixture
@@ -76,7 +82,13 @@ def test_show_describes_a_block_without_an_earlier_runs_evidence(state):
 
     text = shown(state, 1)
     assert_in_order(
-        text, "Blocked: the tests still fail", "Make the ticket smaller", "run 2", "FAILED test_it"
+        text,
+        "Blocked: the tests still fail",
+        "Make the ticket smaller",
+        "`loop retry 1`",
+        "`loop takeover 1`",
+        "run 2",
+        "FAILED test_it",
     )
     assert text.count("noise") < 20  # only the end of the output
     assert "review passed" not in text
@@ -138,7 +150,7 @@ def test_the_merge_order_puts_foundations_first_then_small_changes_then_drafts(s
     state.deliver(4, ("a.py", "x.py", "y.py"), stacked_on=5)
     state.deliver(5, ("m.py", "n.py", "o.py", "p.py"), depends_on=("#3",))  # a cycle loses nothing
 
-    merges = report(state).merges
+    merges = report(state).plan.pulls
 
     assert [merge.issue.number for merge in merges] == [5, 4, 3, 2, 1]
     assert merges[2].after == [4]
@@ -171,14 +183,19 @@ def test_the_report_leads_with_what_needs_the_user_and_changes_nothing(state):
         report_text(report(state)),
         "2 pull requests to read, 1 merged, 3 blocked",
         "The loop died",
-        "Unblock #4, #5 (rounds)",
+        "Unblock #4 (rounds)",
+        "`loop retry 4`",
+        "`loop takeover 4`",
+        "Unblock #5 (rounds)",
         "Unblock #3 (lockfile)",
         "Judge the draft for #2",
-        "Merge the work on #1\n",
-        "Waiting for a merge: #7",
-        link(1),
-        link(2),
         "not proven: no test was added",
+        link(2),
+        "Merge the work on #1\n",
+        "Waiting for it: #7",
+        link(1),
+        "a merge order that was not tested",
+        "Pull requests that are not ready",
         "#1 also changes a.py",
         "rounds (2)",
         "#6 merged",
@@ -327,7 +344,24 @@ def test_the_web_page_loads_nothing_and_follows_the_colour_scheme(state, tmp_pat
     assert dom.count("<svg") == 2
     assert "&lt;script&gt;document.title" in dom
     assert not re.search(r"<(script|img|link|iframe)|url\(|@import", dom)
-    assert re.findall(r'href="([^"]*)"', dom) == [link(1)]
+    links = set(re.findall(r'href="([^"]*)"', dom))
+    assert links == {link(1), state.paths.issue_folder(2).as_uri()}
     compressed_pixels = picture.read_bytes().partition(b"IDAT")[2]
     _png_filter, red_of_first_pixel = zlib.decompressobj().decompress(compressed_pixels, 2)
     assert (red_of_first_pixel < 128) == dark
+
+
+@pytest.mark.skipif(
+    not shutil.which("chromium") and not os.environ.get("CI"), reason="needs chromium"
+)
+def test_the_web_page_fits_a_phone(state, tmp_path):
+    add_hostile_text(state)
+    state.deliver(3, ("long/" * 40,), title="W" * 200)
+    state.see_pull(3, failing_checks=("check" * 40,))
+    write_red_base(state.paths, "main", "a" * 40, "=" * 300)
+    # Chromium's window cannot be as narrow as a phone, but a frame can.
+    page = tmp_path / "phone.html"
+    framed = PHONE.format(page=html.escape(every_report_html([report(state)])))
+    page.write_text(framed, encoding="utf-8")
+
+    assert "<title>360 of 360</title>" in chromium(page, "--dump-dom")

@@ -11,6 +11,7 @@ from factory.demo.repo import demo_config, demo_settings, make_repo
 from factory.engine.preflight import machine_checks
 from factory.engine.run_control import TimeWindow
 from factory.engine.session import open_session
+from factory.issues.pulls.rehearsal_source import RehearsalSource
 from factory.issues.queue.scope import Scope
 from factory.issues.queue.source import IssueSource
 from factory.model.errors import UsageError
@@ -18,7 +19,7 @@ from factory.process.launcher import Launcher
 from factory.text.plain import printable
 from factory.text.templates import render
 from factory.trackers import open_tracker
-from factory.ui.issue_summary import recent_summaries
+from factory.ui.known_issues import KnownIssues
 from factory.ui.screen import on_terminal, screen
 
 
@@ -50,10 +51,11 @@ def run_demo(agent: str | None, folder: Path | None) -> None:
             sources = (
                 Maintainer(config, session.events),
                 IssueSource(services, session.control, Scope()),
+                RehearsalSource(services),
             )
             session.work(sources, "working the sample repo", drain=True)
 
-        issues = recent_summaries(config.paths)
+        issues = KnownIssues(config.paths).recent_or_open()
         delivered = [issue for issue in issues if issue.state == "pr"]
         print()
         _print_template(

@@ -4,7 +4,7 @@ from factory.config.paths import Paths
 from factory.model.errors import UsageError
 from factory.state.status import Status, read_status
 from factory.text.plain import one_line
-from factory.ui.issue_summary import read_summary
+from factory.ui.known_issues import read_summary
 from factory.ui.show import show_text
 from factory.ui.status_text import review_line
 

@@ -11,6 +11,7 @@ Project = Annotated[
     str | None, Option("--project", metavar="projects/NAME", help="Work that clone, not the root.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+EveryProject = Annotated[bool, Option("--all", help="The root, and every clone under projects/.")]
 For = Annotated[
     str | None, Option("--for", metavar="8h", help="Take nothing new after so long: 90m, 8h, 2d.")
 ]
@@ -19,6 +20,11 @@ Hours = Annotated[
     Option("--hours", metavar="WINDOW", help='Start work only then: "Mon-Fri 09:00-17:00".'),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be taken, and do nothing.")]
+
+
+def refuse_all_with_project(every: bool, project: str | None) -> None:
+    if every and project:
+        raise UsageError("--all covers every project: leave out --all or --project")
 
 
 def parse_issue_number(given: str) -> int:

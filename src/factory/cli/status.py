@@ -1,31 +1,23 @@
 """`loop status`"""
 
 import json
-from typing import Annotated
 
-from typer import Option
-
-from factory.cli.options import Json, Project
+from factory.cli.options import EveryProject, Json, Project, refuse_all_with_project
 from factory.config.paths import Paths, find_paths
-from factory.model.errors import UsageError
 from factory.state.files import VERSION
 from factory.text.plain import one_line
 
 
 def status(
     as_json: Json = False,
-    every: Annotated[
-        bool, Option("--all", help="The root, and every clone under projects/.")
-    ] = False,
+    every: EveryProject = False,
     project: Project = None,
 ) -> None:
     """Say what the loop is doing and what it did. It changes nothing, and needs no network."""
     from factory.app.status import project_status
     from factory.ui.status_text import status_lines
 
-    if every and project:
-        raise UsageError("--all covers every project: leave out --all or --project")
-
+    refuse_all_with_project(every, project)
     paths = find_paths(project)
     if every:
         _print_every_project(paths, as_json)

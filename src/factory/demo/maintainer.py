@@ -63,4 +63,3 @@ class Maintainer:
         self._merged.add(number)
         message = "is merged by the demo, playing you: the loop never merges"
         self._events.emit("DEMO", message, number)
-        self._events.record("merged", {}, number)

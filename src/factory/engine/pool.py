@@ -12,10 +12,12 @@ from factory.engine.faults import TRIES, FailureStreak
 from factory.engine.jobs import FreeSlots, Job, Offer, Source
 from factory.engine.run_control import RunControl
 from factory.engine.worker import WAKE_SECONDS, Worker, seconds_until_retry
+from factory.model.clock import iso, now
 from factory.model.errors import PermanentError, UsageError
 from factory.model.retry import Backoff
 from factory.process.awake import SleepInhibitor
 from factory.state.events import Events
+from factory.state.rows import WorkerRow
 
 _SECONDS_TO_END_JOBS = 10  # for jobs to end after `stop --now`; the journal covers any that do not
 _SCHEDULE_POLL_SECONDS = 0.25
@@ -42,6 +44,7 @@ class Pool:
         self._control = control
         self._events = events
         self._running: dict[str, int] = {}  # each job's key, and its worker's number
+        self._shown: list[WorkerRow] = []
         self._ended: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._sleep_inhibitor = SleepInhibitor()
         self._next_poll = 0.0
@@ -183,12 +186,20 @@ class Pool:
         else:
             number = next(n for n in itertools.count(1) if n not in self._running.values())
         self._running[job.key] = number
+        if not job.is_maintenance:
+            row = WorkerRow(worker=number, job=job.key, issue=job.issue, since=iso(now()))
+            self._show_workers([*self._shown, row])
 
         control = self._control
         worker = Worker(number, job.key, control, self._events, control, job.cancelled, job.issue)
         threading.Thread(
             target=self._run_job, args=(job, worker), name=job.key, daemon=True
         ).start()
+
+    def _show_workers(self, rows: list[WorkerRow]) -> None:
+        if rows != self._shown and not self._for_schedules:
+            self._events.update_loop({"workers": rows})
+        self._shown = rows
 
     def _run_job(self, job: Job, worker: Worker) -> None:
         try:
@@ -207,4 +218,5 @@ class Pool:
             del self._running[self._ended.get(timeout=min(WAKE_SECONDS, until_poll))]
             while True:
                 del self._running[self._ended.get_nowait()]
+        self._show_workers([row for row in self._shown if row["job"] in self._running])
         return len(self._running) < running_before

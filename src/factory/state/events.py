@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import re
 import shutil
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -18,7 +20,7 @@ from factory.config.paths import Paths
 from factory.model.clock import iso, now
 from factory.state.files import VERSION, append_line, append_to_log
 from factory.state.rows import IssueRow, LoopFields, ReviewRow
-from factory.state.stored import parse_lines, read_stored_lines
+from factory.state.stored import has_time_since, parse_lines, read_stored_lines
 from factory.text.plain import one_line
 
 Fields = TypeVar("Fields", IssueRow, LoopFields, "Details")
@@ -29,7 +31,7 @@ _LARGEST_HISTORY = 20_000_000  # bytes
 EventName = Literal[
     # The loop as a whole.
     "START", "UNTIL", "HOURS", "PAUSE", "RESUME", "IDLE", "END", "WARN", "ERROR", "USAGE", "BASE",
-    "FLEET", "DEMO", "REHEARSE",
+    "FLEET", "DEMO", "REHEARSE", "BUSY",
     # The queue.
     "DISCOVER", "WAITING", "HELD", "SKIPPED", "RETRY", "TAKE",
     # An issue's steps.
@@ -51,6 +53,9 @@ Details = TypedDict(
         "usage": dict[str, int | float | None],
         "cause": str,  # of a block
         "pull": int,
+        "activity": str,  # of a job's worker; empty once it is over
+        "passed_base": str,  # a commit
+        "flaky": list[str],  # tests of the base
         "pr_review": ReviewRow,
         "by": str,
         "id": str,  # this and the following describe a schedule and its tick
@@ -126,6 +131,10 @@ class Events:
                 with suppress(OSError):
                     self._write(name, event)
 
+    def held(self) -> AbstractContextManager[object]:
+        """While it is entered, no other thread's event gets through."""
+        return self._lock
+
     def warn(self, text: str, number: int | None = None) -> None:
         self.emit("WARN", text, number)
 
@@ -167,6 +176,33 @@ def read_whole_history(paths: Paths, since: datetime | None = None) -> Iterator[
             with suppress(OSError, EOFError), gzip.open(archive) as lines:
                 yield from parse_lines(lines, dict[str, Any])
     yield from read_stored_lines(paths.state / "history.jsonl", dict[str, Any])
+
+
+def read_named_events(
+    paths: Paths, names: Collection[str], since: datetime | None = None
+) -> Iterator[dict[str, Any]]:
+    """As `read_whole_history`, but quicker: it parses only the lines that may be wanted."""
+    alternatives = "|".join(map(re.escape, names))
+    name = re.compile(f'"event": ?"(?:{alternatives})"'.encode())
+    for content in _history_files(paths, since):
+        for match in name.finditer(content):
+            start = content.rfind(b"\n", 0, match.start()) + 1
+            end = content.find(b"\n", start)
+            line = content[start:] if end < 0 else content[start:end]
+            if since is None or has_time_since(line, since):
+                yield from parse_lines([line], dict[str, Any])
+
+
+def _history_files(paths: Paths, since: datetime | None) -> Iterator[bytes]:
+    for archive in sorted(paths.state.glob("history-*.jsonl.gz")):
+        if since is None or archive.stat().st_mtime >= since.timestamp():
+            lines = []
+            with suppress(OSError, EOFError, zlib.error), gzip.open(archive) as file:
+                while chunk := file.read1():  # one that was cut short still gives its start
+                    lines.append(chunk)
+            yield b"".join(lines)
+    with suppress(FileNotFoundError):
+        yield (paths.state / "history.jsonl").read_bytes()
 
 
 def archive_history(paths: Paths) -> Path:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -17,6 +18,19 @@ def make_state_folder(paths: Paths) -> None:
     ignore = paths.root / ".loop" / ".gitignore"
     if not ignore.exists():
         write_whole(ignore, "*\n")
+
+
+def issue_files(paths: Paths, name: str) -> Iterator[tuple[int, float]]:
+    """The issues whose folder holds that file, each with the time when it was last written.
+
+    Over thousands of folders, `Path.glob` takes several times as long.
+    """
+    with suppress(FileNotFoundError), os.scandir(paths.state) as folders:
+        for folder in folders:
+            number = folder.name.removeprefix("issue-")
+            if number != folder.name and number.isdecimal():
+                with suppress(OSError):
+                    yield int(number), os.stat(f"{folder.path}/{name}").st_mtime  # noqa: PTH116
 
 
 def write_whole(path: Path, text: str, *, durable: bool = False) -> None:

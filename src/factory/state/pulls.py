@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from factory.config.paths import Paths
+from factory.state.files import issue_files
 from factory.state.stored import read_stored, write_stored
 
 _FILE = "following.json"
@@ -44,8 +45,15 @@ def delete_pull_state(issue_folder: Path) -> None:
 def read_pull_states(paths: Paths) -> dict[int, PullState]:
     """By issue."""
     states = {}
-    for file in paths.state.glob(f"issue-*/{_FILE}"):
-        number = file.parent.name.removeprefix("issue-")
-        if number.isdecimal() and (state := read_pull_state(file.parent)):
-            states[int(number)] = state
+    for number, _ in issue_files(paths, _FILE):
+        if state := read_pull_state(paths.issue_folder(number)):
+            states[number] = state
     return states
+
+
+def last_change(issue_folder: Path) -> float:
+    """The Unix time when the loop last saw the pull request change, or 0."""
+    try:
+        return (issue_folder / _FILE).stat().st_mtime
+    except OSError:
+        return 0

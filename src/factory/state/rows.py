@@ -35,6 +35,18 @@ class QueueRow(TypedDict, total=False):
     waiting_on: list[str]
     held_path: str | None
     note: str
+    kind: str  # a `Decision` of `admit`, or "declined"; the first release wrote none
+    url: str
+
+
+class WorkerRow(TypedDict, total=False):
+    """A worker of the pool that has a job."""
+
+    worker: int
+    job: str
+    issue: int | None
+    since: str
+    activity: str  # what it is busy with, where no step says it
 
 
 class ReviewRow(TypedDict, total=False):
@@ -71,8 +83,11 @@ class LoopFields(TypedDict, total=False):
     hours: str | None
     fleet: FleetFields | None
     queue: list[QueueRow]
+    workers: list[WorkerRow]
 
 
 class StatusFile(LoopFields, total=False):
     issues: list[IssueRow]
     reviews: list[ReviewRow]
+    last_pause: PauseFields | None  # the pause during which the loop ended
+    failure: str | None  # the error with which it ended

@@ -9,7 +9,7 @@ from factory.state.copies import write_with_copy
 from factory.state.events import Event, Events
 from factory.state.files import VERSION
 from factory.state.lock import live_holder, status_file
-from factory.state.rows import IssueRow, ReviewRow, StatusFile
+from factory.state.rows import IssueRow, ReviewRow, StatusFile, WorkerRow
 from factory.state.stored import load_stored, read_stored
 
 Row = TypeVar("Row", IssueRow, ReviewRow)
@@ -31,6 +31,9 @@ _BLANK_STATUS = StatusFile(
     queue=[],
     issues=[],
     reviews=[],
+    workers=[],
+    last_pause=None,
+    failure=None,
 )
 _BLANK_ISSUE = IssueRow(
     title=None,
@@ -62,6 +65,7 @@ def read_status(paths: Paths) -> Status:
     if stored["running"] and not is_alive:
         issues = _marked_as_cut_off(stored["issues"])
         status |= {"running": False, "paused": None, "died": True, "issues": issues}
+        status |= {"workers": [], "last_pause": stored["paused"]}
     if not status["paused"] and is_paused(paths):
         status["paused"] = {"reason": pause_reason(paths), "until": None}
     return status
@@ -77,19 +81,52 @@ class StatusWriter:
         self._status = _BLANK_STATUS.copy()
         self._status["issues"] = _marked_as_cut_off(earlier["issues"])
         self._status["reviews"] = earlier["reviews"]
+        self._last_error: str | None = None
 
     def __call__(self, event: Event) -> None:
         status = self._status
         review = event.details.get("pr_review")
-        if event.number is None and event.loop:
-            self._status = {**status, **event.loop}
+        if event.name == "ERROR" and event.number is None:
+            self._last_error = event.text
+
+        if "activity" in event.details:
+            status["workers"] = [_with_activity(row, event) for row in status["workers"]]
+        elif event.number is None and event.loop:
+            self._apply_to_loop(event)
         elif event.number is not None and review:
             status["reviews"] = _updated(status["reviews"], event.number, ReviewRow(), review)
         elif event.number is not None and event.issue:
-            status["issues"] = _updated(status["issues"], event.number, _BLANK_ISSUE, event.issue)
+            self._apply_to_issue(event.number, event.issue)
         else:
             return
         write_with_copy(self._paths, self._path, self._status, StatusFile)
+
+    def _apply_to_loop(self, event: Event) -> None:
+        before = self._status
+        status: StatusFile = {**before, **event.loop}
+        earlier = {row["job"]: row for row in before["workers"]}
+        status["workers"] = [{**earlier.get(row["job"], {}), **row} for row in status["workers"]]
+        if event.name == "END":
+            has_failed = event.text in ("the loop failed", self._last_error)
+            status["failure"] = self._last_error if has_failed else None
+            status["last_pause"] = before["paused"]
+            status["workers"] = []
+        self._status = status
+
+    def _apply_to_issue(self, number: int, changes: IssueRow) -> None:
+        status = self._status
+        is_known = any(row["number"] == number for row in status["issues"])
+        if not is_known and changes.keys() == {"machine"}:
+            return  # a fleet worker has it, but has not claimed it yet
+        status["issues"] = _updated(status["issues"], number, _BLANK_ISSUE, changes)
+        if changes.get("state") == "working":  # in one write, so that it is never on both lists
+            status["queue"] = [row for row in status["queue"] if row["number"] != number]
+
+
+def _with_activity(row: WorkerRow, event: Event) -> WorkerRow:
+    if row["job"] != event.details["job"]:
+        return row
+    return {**row, "activity": event.details["activity"]}
 
 
 def _updated(rows: Sequence[Row], number: int, blank: Row, changes: Row) -> list[Row]:

@@ -5,8 +5,10 @@ its format.
 """
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,6 +21,7 @@ from factory.state.files import VERSION, append_line, write_whole
 
 T = TypeVar("T")
 
+_TIME = re.compile(rb'"at": ?"([^"]+)"')
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -59,6 +62,16 @@ def parse_lines(lines: Iterable[bytes], shape: type[T]) -> Iterator[T]:
     for line in lines:
         with suppress(ValueError):
             yield _parse(line, shape)
+
+
+def has_time_since(content: bytes, since: datetime) -> bool:
+    """True if any `at` in this JSON is that late. It is far quicker than parsing it."""
+    earliest = since.timestamp()
+    for stored in set(_TIME.findall(content)):
+        with suppress(ValueError, OverflowError):
+            if datetime.fromisoformat(stored.decode()).timestamp() >= earliest:
+                return True
+    return False
 
 
 def load_stored(path: Path, shape: type[T], warn: Callable[[str], None]) -> T | None:

@@ -32,7 +32,16 @@ from factory.ui.formatting import (
     on_machine,
     parse_time,
 )
-from factory.ui.status_text import current_step, fleet_line, is_on_another_machine, queued_rows
+from factory.ui.status_text import (
+    activity_on,
+    current_step,
+    fleet_line,
+    is_on_another_machine,
+    other_work,
+    queued_rows,
+    unqueued_rows,
+    worker_activity,
+)
 
 _MOST_ROWS = 5  # in each section
 _LOG_TAIL_BYTES = 8192
@@ -64,7 +73,7 @@ class Dashboard:
 
     def __rich__(self) -> Group:
         status = read_status(self._paths) | schedule_status(self._paths)
-        ended = [row for row in status["issues"] if row["state"] != "working"]
+        ended = [row for row in unqueued_rows(status) if row["state"] != "working"]
         schedules = sorted(status["schedules"], key=_next_fire_time)
 
         parts: list[RenderableType] = [*self._heading(status)]
@@ -119,7 +128,8 @@ class Dashboard:
     def _workers(self, status: Status) -> Iterator[RenderableType]:
         working: list[IssueRow] = [row for row in status["issues"] if row["state"] == "working"]
         waiting = sum(1 for row in working if row["note"] and not row["step"])
-        busy = len(working) - waiting
+        others = other_work(status)
+        busy = len(working) - waiting + len(others)
         slots = max(busy, self._settings.max_workers)  # `fleet worker --slots` may give more
 
         load = f"  {busy} of {slots} busy"
@@ -139,8 +149,18 @@ class Dashboard:
                 _text(_tokens(row)),
             )
             yield table
-            activity = _with_machine(row, self._activity(row) or "working")
-            yield _text(f"└ {activity}", "dim", indent=3)
+            activity = activity_on(status, row["number"]) or self._activity(row) or "working"
+            yield _text(f"└ {_with_machine(row, activity)}", "dim", indent=3)
+
+        for worker in others:
+            table = _grid(2, None, 7, 13)
+            table.add_row(
+                _text(worker["worker"], "dim"),
+                _text(worker_activity(worker), "cyan"),
+                _text(_time_since(worker["since"])),
+                "",
+            )
+            yield table
 
     def _activity(self, row: IssueRow) -> str:
         """Returns what is happening to the issue right now, or nothing if that is not known."""

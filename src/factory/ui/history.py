@@ -8,7 +8,7 @@ from typing import Any
 
 from factory.config.paths import Paths
 from factory.model.usage import Usage
-from factory.state.events import read_whole_history
+from factory.state.events import read_named_events
 from factory.text.plain import count
 from factory.ui.formatting import parse_time
 
@@ -22,7 +22,7 @@ def read_history(
 ) -> list[HistoryEntry]:
     """Returns the events with those names, archived or not, oldest first. `at` is a datetime."""
     entries = []
-    for entry in read_whole_history(paths, since):
+    for entry in read_named_events(paths, names, since):
         if entry.get("event") not in names:
             continue
         at = parse_time(entry.get("at"))

@@ -6,11 +6,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from factory.config.paths import Paths
 from factory.issues.run.answers import ReviewReport, read_review
 from factory.issues.run.causes import advice_for
 from factory.issues.run.decide import Action, decide
-from factory.issues.run.journal import read_runs
 from factory.issues.run.model import DRAFT_CAUSE, Record, Run, latest_in
 from factory.issues.run.refinements import completed
 from factory.issues.run.results import (
@@ -23,15 +21,14 @@ from factory.issues.run.results import (
     UnknownResult,
 )
 from factory.issues.run.step import Evidence, definition, evidence_in
-from factory.model.issues import branch_for
+from factory.model.issues import branch_for, issue_of_branch
 from factory.model.usage import Usage
+from factory.state.pulls import PullState
 from factory.state.rows import IssueRow, QueueRow
-from factory.state.status import Status, read_status
 from factory.text.plain import tail
 from factory.tickets.draft import CompletedTicket
 from factory.ui.formatting import join_present, on_machine, parse_time
-from factory.ui.history import read_history
-from factory.ui.status_text import current_step, queued_rows
+from factory.ui.status_text import current_step, is_listed_in_queue
 
 _TAKE_OVER = "Take the pull request on from here, or comment `/loop` on it with what to do."
 _TEST_OUTPUT_LINES = 15
@@ -59,8 +56,11 @@ class IssueSummary:
     number: int
     runs: list[Run]
     row: IssueRow  # empty if the status has none for it
-    queue_row: QueueRow  # empty unless it is queued and has no `row`
+    queue_row: QueueRow  # likewise
     pull_end: PullEnd | None
+    pull: PullState | None = None  # while it is open
+    last_act: str = ""  # "RETRY" or "TAKEOVER", if no job on it has ended since
+    may_be_blocked: bool = True  # False once the loop has seen it closed or without the label
 
     @property
     def title(self) -> str:
@@ -71,10 +71,28 @@ class IssueSummary:
     @cached_property
     def state(self) -> str:
         """One of `IssueState`, or `queued`, `merged` or `closed`."""
-        if self.queue_row:
-            return "queued"
-        if self.row.get("state") in ("working", "skipped", "asked") or not self.runs:
+        is_queued = bool(self.queue_row) and is_listed_in_queue(self.queue_row, self.row)
+        if not is_queued and self.row.get("state") in ("working", "skipped", "asked"):
             return str(self.row.get("state"))
+        if not self.runs:
+            return "queued" if is_queued else str(self.row.get("state"))
+
+        state = self._state_in_journal()
+        is_still_so = (state == "pr" and self.pull) or (state == "blocked" and self.may_be_blocked)
+        return "queued" if is_queued and not is_still_so else state
+
+    @property
+    def shown_state(self) -> str:
+        """As `state`, unless a person has since dealt with its block or its question."""
+        if self.state not in ("blocked", "asked", "stopped"):
+            return self.state
+        if self.last_act == "TAKEOVER":
+            return "taken over"
+        if self.last_act == "RETRY" and self.state != "stopped":
+            return "retried"
+        return "unblocked" if self.state == "blocked" and not self.may_be_blocked else self.state
+
+    def _state_in_journal(self) -> str:
         if self.pull_end and not self._restarted_after(self.pull_end.at):
             return self.pull_end.state
         if self.runs[-1].cause != "ticket":
@@ -92,7 +110,9 @@ class IssueSummary:
             return self._follow_up_note()
         if self.halt:
             return self.halt.text
-        return self.row.get("note") or self.queue_row.get("note") or ""
+        if self.state == "queued":
+            return self.queue_row.get("note") or self.row.get("note") or ""
+        return self.row.get("note") or ""
 
     @property
     def short_note(self) -> str:
@@ -101,9 +121,45 @@ class IssueSummary:
         return join_present(", ", note, on_machine(", ".join(self.machines)).strip())
 
     @property
-    def is_ready_to_merge(self) -> bool:
-        """True if its pull request is open, is no draft, and has no unfinished follow-up."""
-        return self.state == "pr" and not self.is_draft and not self.note
+    def awaited_follow_up(self) -> str:
+        """A clause, if its open pull request is about to change."""
+        if self.note:
+            return self.note
+        if self.pull and self.pull.has_feedback:
+            return "a maintainer's feedback has no answer yet"
+        return "more work on it is queued" if self.queue_row else ""
+
+    @property
+    def taken(self) -> str:
+        """A clause, if a person has its pull request."""
+        return self.pull.taken if self.pull else ""
+
+    @property
+    def head(self) -> str | None:
+        """The last commit of its pull request."""
+        if self.pull and self.pull.head:
+            return self.pull.head
+        return self.delivery.commit if self.delivery else None
+
+    @property
+    def has_work(self) -> bool:
+        """True if `loop takeover` has something to hand over."""
+        return any(record.step is Step.BUILD for record in self.records)
+
+    @property
+    def cause(self) -> str:
+        return self.halt.cause if self.halt else "unknown"
+
+    @property
+    def flaky_tests(self) -> list[str]:
+        """The tests that failed and then passed on one commit, in any of its runs."""
+        tests = [record for record in self.records if record.step is Step.TEST]
+        passed = {record.commit for record in tests if record.result is TestResult.PASS}
+        names = []
+        for record in tests:
+            if record.commit in passed:
+                names += [*record.subjects("flaky"), *record.subjects("failed")]
+        return list(dict.fromkeys(names))
 
     @property
     def machines(self) -> list[str]:
@@ -158,6 +214,8 @@ class IssueSummary:
     @property
     def stacked_on(self) -> int | None:
         """The issue whose branch its pull request still targets."""
+        if self.pull and self.pull.base:
+            return issue_of_branch(self.pull.base)
         delivered = [run for run in self.runs if run.latest(DeliverResult.OK)]
         if not delivered:
             return None
@@ -176,7 +234,7 @@ class IssueSummary:
         for record in reversed(self.records):
             if isinstance(record.result, DeliverResult):
                 return record.text
-        return self.row.get("pr") or ""
+        return self.row.get("pr") or (self.pull.url if self.pull else "")
 
     @cached_property
     def delivery(self) -> Record | None:
@@ -188,12 +246,27 @@ class IssueSummary:
 
     @property
     def is_draft(self) -> bool:
+        """A person's choice on GitHub counts, once the loop has seen it."""
+        if self.pull and self.pull.draft is not None:
+            return self.pull.draft
+        return self.was_delivered_as_draft
+
+    @property
+    def draft_reason(self) -> str:
+        if not self.was_delivered_as_draft:
+            return "it is marked as one on GitHub"
+        faults = [found.summary for found in self.evidence if found.is_good is False]
+        return "; ".join(faults) or "it changes the test runner's settings, which may hide tests"
+
+    @property
+    def was_delivered_as_draft(self) -> bool:
         return self.delivery is not None and self.delivery.cause == DRAFT_CAUSE
 
     @property
     def halt(self) -> Record | None:
         """The record of why the issue is blocked, or why its follow-up needs a person."""
-        if self.runs and self.state in ("blocked", "pr"):
+        was_given_back = self.state == "pr" and self.last_act == "RETRY"
+        if self.runs and self.state in ("blocked", "pr") and not was_given_back:
             return self.runs[-1].latest(Step.HALT)
         return None
 
@@ -240,7 +313,7 @@ class IssueSummary:
             judged.append(JudgedCriterion(text, judgement, grounds))
         return judged
 
-    @property
+    @cached_property
     def evidence(self) -> list[Evidence]:
         """What the loop's own checks found out about the change."""
         return [found for found in evidence_in(self._runs_with_evidence()) if found.summary]
@@ -303,76 +376,3 @@ def is_lost(record: Record) -> bool:
 def result_name(record: Record) -> str:
     """Returns the name of the result in its enum, such as OK or FAIL, which many steps share."""
     return "" if isinstance(record.result, UnknownResult) else record.result.name
-
-
-def read_summary(paths: Paths, number: int) -> IssueSummary | None:
-    """Returns None if the loop has no record of the issue."""
-    runs = read_runs(paths, number)
-    records = [record for run in runs for record in run.records]
-    pull_end = None
-    if records:
-        pull_end = _pull_ends(paths, parse_time(records[0].at)).get(number)
-
-    summary = _summary(number, runs, read_status(paths), pull_end)
-    return summary if runs or summary.row or summary.queue_row else None
-
-
-def recent_summaries(paths: Paths, since: datetime | None = None) -> list[IssueSummary]:
-    """Returns the issues that have changed since then, and the active ones of any age."""
-    status = read_status(paths)
-    pull_ends = _pull_ends(paths, since)
-    active = _active_issues(status)
-
-    summaries = []
-    for number in sorted({*_journals_written(paths, since), *active, *pull_ends}):
-        summary = _summary(number, read_runs(paths, number), status, pull_ends.get(number))
-        if number in active or _has_changed(summary, since):
-            summaries.append(summary)
-    return summaries
-
-
-def _summary(
-    number: int, runs: list[Run], status: Status, pull_end: PullEnd | None
-) -> IssueSummary:
-    for row in status["issues"]:
-        if row["number"] == number:
-            return IssueSummary(number, runs, row, QueueRow(), pull_end)
-    queue = {row["number"]: row for row in queued_rows(status)}
-    return IssueSummary(number, runs, IssueRow(), queue.get(number, QueueRow()), pull_end)
-
-
-def _active_issues(status: Status) -> set[int]:
-    """Returns the issues that are in progress, await an answer, or are skipped but still queued."""
-    in_queue = {row["number"] for row in status["queue"]}
-    active = set()
-    for row in status["issues"]:
-        is_still_skipped = row["state"] == "skipped" and row["number"] in in_queue
-        if is_still_skipped or row["state"] in ("working", "asked"):
-            active.add(row["number"])
-    return active
-
-
-def _journals_written(paths: Paths, since: datetime | None) -> set[int]:
-    """Returns the numbers of the issues whose journals have been written since then."""
-    numbers = set()
-    for journal in paths.state.glob("issue-*/run.json"):
-        number = journal.parent.name.removeprefix("issue-")
-        is_recent = since is None or journal.stat().st_mtime >= since.timestamp()
-        if number.isdecimal() and is_recent:
-            numbers.add(int(number))
-    return numbers
-
-
-def _has_changed(summary: IssueSummary, since: datetime | None) -> bool:
-    if summary.last_step_at is None:
-        return False
-    return since is None or summary.pull_end is not None or summary.last_step_at >= since
-
-
-def _pull_ends(paths: Paths, since: datetime | None) -> dict[int, PullEnd]:
-    """Returns, by issue, the last time since then that its pull request was merged or closed."""
-    return {
-        entry["number"]: PullEnd(entry["event"], entry["at"])
-        for entry in read_history(paths, ("merged", "closed"), since)
-        if isinstance(entry.get("number"), int)
-    }

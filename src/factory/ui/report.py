@@ -1,19 +1,25 @@
-"""The content of `loop report`, which its text and its web page share."""
+"""The content of `loop report`, which its text, its web page and its JSON share.
 
+A new section is an attribute here, a block in `report.md` and in `project.html`, and a key in
+`report_json.py`.
+"""
+
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from functools import cached_property
 
 from factory.config.paths import Paths
-from factory.issues.pulls.clashes import dependencies_first
 from factory.model.clock import now
-from factory.state.rehearsal import Rehearsal, read_rehearsal
-from factory.state.status import read_status
-from factory.text.plain import count
+from factory.state.red_base import read_red_base
+from factory.state.rehearsal import read_rehearsal
+from factory.text.plain import count, one_line
+from factory.ui import needs_you
 from factory.ui.history import Spending, latest_reviews, read_history, schedule_activity
-from factory.ui.issue_summary import IssueSummary, recent_summaries
+from factory.ui.issue_summary import IssueSummary
+from factory.ui.known_issues import KnownIssues
+from factory.ui.merges import MergePlan
+from factory.ui.needs_you import ActionItem
 from factory.ui.status_text import queued_rows
 
 _HEADLINE_LABELS = {
@@ -24,174 +30,118 @@ _HEADLINE_LABELS = {
     "split": "split",
     "working": "being worked",
 }
-_STATES_WITH_A_SECTION = ("pr", "blocked", "skipped", "asked")
+_STATES_WITH_A_SECTION = ("pr", "blocked", "asked")
+_EVENTS = ("USAGE", "REVIEW", "WARN", "tick", "missed")
 _MOST_QUEUE_ROWS = 20
-_MOST_SHARED_FILES = 3
-
-
-class ActionItem(NamedTuple):
-    """Something that only the user can do."""
-
-    title: str
-    detail: str
-
-
-@dataclass(frozen=True)
-class PlannedMerge:
-    """An open pull request, at its position in the suggested merge order."""
-
-    issue: IssueSummary
-    after: list[int]  # the issues whose open pull requests it depends on
-    # The first few of its files that an earlier pull request changes too, each with the last
-    # issue to do so.
-    shared_files: dict[str, int]
+# `https://github.com/team/app/pull/12`
+_REPO_OF_LINK = re.compile(r"(https?://.+)/(?:issues|pull)/\d+")
 
 
 class Report:
-    """What the loop has done since a given time, and what it needs from the user."""
+    """What the loop has done since a given time, and what it needs from the user at any age."""
 
     def __init__(self, paths: Paths, since: datetime) -> None:
         self.paths = paths
         self.since = since
         self.made_at = now()
 
-        self.status = read_status(paths)
-        self._queue = queued_rows(self.status)
-        self.shown_queue = self._queue[:_MOST_QUEUE_ROWS]
-        self.more_in_queue = len(self._queue) - len(self.shown_queue)
+        self._known = KnownIssues(paths, since)
+        self.status = self._known.status
+        rehearsal = read_rehearsal(paths)
+        self.issues = self._known.recent_or_open()
+        rehearsed = map(self._known.summary, rehearsal.heads if rehearsal else ())
+        ended = [issue for issue in rehearsed if issue.state == "merged"]
+        self.plan = MergePlan([*self.issues, *ended], rehearsal)
+        self.older_count = self._known.journal_count - sum(1 for each in self.issues if each.runs)
 
-        self.issues = recent_summaries(paths, since)
-        self.rehearsal = read_rehearsal(paths) or Rehearsal("", {})
-        self.merges = merge_order(self._in_state("pr"), self.rehearsal.order)
-        self.other_issues = [
-            issue for issue in self.issues if issue.state not in _STATES_WITH_A_SECTION
-        ]
-        journals = list(paths.state.glob("issue-*/run.json"))
-        self.older_count = len(journals) - sum(1 for issue in self.issues if issue.runs)
+        with_a_section = {each.number for each in self._in_state(*_STATES_WITH_A_SECTION)}
+        with_a_section |= {each.number for each in self._in_state("skipped") if each.queue_row}
+        queue = queued_rows(self.status)
+        self.queue = [row for row in queue if row["number"] not in with_a_section]
+        self.shown_queue = self.queue[:_MOST_QUEUE_ROWS]
+        self.more_in_queue = len(self.queue) - len(self.shown_queue)
+        listed = with_a_section | {row["number"] for row in self.queue}
+        self.other_issues = [issue for issue in self.issues if issue.number not in listed]
 
-        history = read_history(paths, ("USAGE", "REVIEW", "tick", "missed"), since)
-        self.spending = Spending(history)
-        self.reviews = latest_reviews(history)
-        self.schedules = schedule_activity(history)
+        self._history = read_history(paths, _EVENTS, since)
+        self.spending = Spending(self._history)
+        self.reviews = latest_reviews(self._history)
+        self.schedules = schedule_activity(self._history)
+
+    @property
+    def name(self) -> str:
+        return self.paths.clone.name
 
     @property
     def headline(self) -> str:
         parts = []
-        if self.merges:
-            parts.append(f"{count(len(self.merges), 'pull request')} to read")
+        if self.plan.pulls:
+            parts.append(f"{count(len(self.plan.pulls), 'pull request')} to read")
         for state, label in _HEADLINE_LABELS.items():
             if issues := self._in_state(state):
                 parts.append(f"{len(issues)} {label}")
         return ", ".join(parts) or "No issue was finished"
 
-    @property
-    def order_heading(self) -> str:
-        """Says how much of the merge order was tested."""
-        tested = [merge for merge in self.merges if merge.issue.number in self.rehearsal.order]
-        if not tested:
-            return "Pull requests, in a merge order that was not tested"
-        which = "a merge order that was tested"
-        if len(tested) < len(self.merges):
-            which = f"a merge order that was tested as far as #{tested[-1].issue.number}"
-        return f"Pull requests, in {which} (on {self.rehearsal.base[:7]})"
-
-    @property
+    @cached_property
     def blocks(self) -> dict[str, list[IssueSummary]]:
         """The blocked issues by cause, with the commonest cause first."""
         by_cause = defaultdict(list)
         for issue in self._in_state("blocked"):
-            cause = issue.halt.cause if issue.halt else "unknown"
-            by_cause[cause].append(issue)
+            by_cause[issue.cause].append(issue)
         return dict(sorted(by_cause.items(), key=lambda item: -len(item[1])))
 
-    @property
+    @cached_property
+    def flaky_tests(self) -> dict[str, list[str]]:
+        """Each test that failed and then passed on one commit, with where it did."""
+        places: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        for entry in self._history:
+            for name in entry.get("flaky", ()):
+                places[one_line(name)]["the base"] = None
+        for issue in self.issues:
+            for name in issue.flaky_tests:
+                places[one_line(name)][f"#{issue.number}"] = None
+        return {name: list(where) for name, where in places.items()}
+
+    @cached_property
     def action_items(self) -> list[ActionItem]:
-        """The most urgent comes first."""
-        return [*self._problems(), *self._pulls_to_read()]
+        """The most urgent comes first, and no issue has two."""
+        paths = self.paths
+        items = list(needs_you.loop_items(paths, self.status))
+        if red_base := read_red_base(paths):
+            items.append(needs_you.base_item(paths, red_base))
 
-    def _problems(self) -> Iterator[ActionItem]:
-        flag = self.paths.project_flag
-        if self.status.get("died"):
-            detail = f"`loop run{flag}` goes on from the last finished step."
-            yield ActionItem("The loop died", detail)
-        if paused := self.status["paused"]:
-            yield ActionItem("The loop is paused", paused["reason"])
+        blocked = [issue for issues in self.blocks.values() for issue in issues]
+        others = [issue for issue in self.issues if issue.shown_state not in ("blocked", "pr")]
+        for issue in [*blocked, *others]:
+            if item := needs_you.issue_item(paths, issue, self.issue_link(issue)):
+                items.append(item)
+        items += [needs_you.pull_item(paths, pull, self.status) for pull in self.plan.pulls]
+        items += [needs_you.schedule_item(paths, each) for each in self.schedules if each.problem]
+        return sorted(items, key=needs_you.by_urgency)
 
-        for issue in self._in_state("asked"):
-            retry = f"`loop retry {issue.number} --note TEXT{flag}`"
-            detail = f"{issue.note} Comment on the issue, or run {retry}."
-            yield ActionItem(f"Answer the question on #{issue.number}", detail)
+    def issue_link(self, issue: IssueSummary) -> str:
+        """Its address or, if the loop never saw one, that of what the loop has on it."""
+        if link := issue.queue_row.get("url") or (self._known.blocks or {}).get(issue.number):
+            return link
+        if self._repo_link:
+            return f"{self._repo_link}/issues/{issue.number}"
+        if issue.runs:
+            return self.paths.issue_folder(issue.number).as_uri()
+        return (self.paths.state / "loop.log").as_uri()
 
-        for cause, issues in self.blocks.items():
-            yield ActionItem(f"Unblock {_numbers(issues)} ({cause})", issues[0].advice)
+    @cached_property
+    def _repo_link(self) -> str:
+        links = [row.get("url", "") for row in self.status["queue"]]
+        links += [row["pr"] or "" for row in self.status["issues"]]
+        links += [issue.link for issue in self.issues]
+        links += (self._known.blocks or {}).values()
+        return next((match[1] for match in map(_REPO_OF_LINK.fullmatch, links) if match), "")
 
-        for merge in self.merges:
-            issue = merge.issue
-            if issue.halt:
-                detail = f"{issue.note[0].upper()}{issue.note[1:]}. {issue.advice}"
-                yield ActionItem(f"Take over the work on #{issue.number}", detail)
-
-        for schedule in self.schedules:
-            if schedule.problem:
-                answer = schedule.shown_ticks[-1]["answer"]
-                yield ActionItem(f"The schedule {schedule.id} {schedule.problem}", answer)
-
-        for issue in self._in_state("skipped"):
-            yield ActionItem(f"#{issue.number} was skipped", issue.note)
-
-    def _pulls_to_read(self) -> Iterator[ActionItem]:
-        for clash in self.rehearsal.clashes:
-            yield ActionItem(f"A clash: {clash.description}", ", ".join(clash.names))
-
-        issues = [merge.issue for merge in self.merges]
-        issues = [issue for issue in issues if not self.rehearsal.clashes_of(issue.number)]
-        if drafts := [issue for issue in issues if issue.is_draft]:
-            detail = "A draft lacks proof, or changes what existing tests pinned."
-            yield ActionItem(f"Judge the draft for {_numbers(drafts)}", detail)
-
-        if ready := [issue for issue in issues if issue.is_ready_to_merge]:
-            refs = {f"#{issue.number}" for issue in ready}
-            waiting = [f"#{row['number']}" for row in self._queue if refs & set(row["waiting_on"])]
-            detail = "Tested and reviewed; read each diff first."
-            if waiting:
-                detail += f" Waiting for a merge: {', '.join(waiting)}."
-            yield ActionItem(f"Merge the work on {_numbers(ready)}", detail)
-
-    def _in_state(self, state: str) -> list[IssueSummary]:
-        return [issue for issue in self.issues if issue.state == state]
+    def _in_state(self, *states: str) -> list[IssueSummary]:
+        return [issue for issue in self.issues if issue.shown_state in states]
 
 
-def merge_order(issues: Sequence[IssueSummary], tested: Sequence[int] = ()) -> list[PlannedMerge]:
-    """Returns the order in which to merge the issues' open pull requests.
-
-    The `tested` order comes first. In the rest, each comes after those that it depends on, small
-    ones come before large ones, and those that are not ready to merge come last.
-    """
-    by_ref = {f"#{issue.number}": issue for issue in issues}
-    needs = {}
-    for issue in issues:
-        needs[issue.number] = [by_ref[ref].number for ref in issue.depends_on if ref in by_ref]
-    numbers = [number for number in tested if number in needs]
-    numbers += [issue.number for issue in sorted(issues, key=_effort_to_merge)]
-
-    last_to_change: dict[str, int] = {}
-    merges = []
-    for number in dependencies_first(numbers, needs):
-        issue = by_ref[f"#{number}"]
-        after = list(needs[number])
-        if issue.stacked_on and issue.stacked_on not in after:
-            after.append(issue.stacked_on)
-
-        shared = [path for path in issue.changed_files if path in last_to_change]
-        shared_files = {path: last_to_change[path] for path in shared[:_MOST_SHARED_FILES]}
-        merges.append(PlannedMerge(issue, after, shared_files))
-        last_to_change |= dict.fromkeys(issue.changed_files, issue.number)
-    return merges
-
-
-def _effort_to_merge(issue: IssueSummary) -> tuple[bool, int, int]:
-    return not issue.is_ready_to_merge, len(issue.changed_files), issue.number
-
-
-def _numbers(issues: list[IssueSummary]) -> str:
-    return ", ".join(f"#{issue.number}" for issue in issues)
+def needs_of_all(reports: list[Report]) -> list[tuple[Report, ActionItem]]:
+    """What every project needs, the most urgent first."""
+    items = [(report, item) for report in reports for item in report.action_items]
+    return sorted(items, key=lambda pair: needs_you.by_urgency(pair[1]))

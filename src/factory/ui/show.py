@@ -44,6 +44,7 @@ def show_text(issue: IssueSummary, paths: Paths) -> str:
         __package__,
         "show",
         issue=issue,
+        flag=paths.project_flag,
         state_line=_state_line(issue),
         duration=format_duration(issue.seconds),
         last_step_at=format_time(issue.last_step_at),
@@ -57,6 +58,8 @@ def _state_line(issue: IssueSummary) -> str:
     line = _STATE_LABELS.get(issue.state, issue.state.capitalize())
     if issue.state == "pr" and issue.is_draft:
         line = "A draft pull request"
+    if issue.shown_state != issue.state:
+        line += f" ({issue.shown_state} since)"
     if issue.state == "working":
         line += on_machine(issue.row.get("machine"))
     if issue.note and issue.state not in ("merged", "closed"):

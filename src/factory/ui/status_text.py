@@ -3,7 +3,7 @@
 from factory.config.paths import Paths
 from factory.schedules.views import schedule_lines
 from factory.state.lock import live_holder
-from factory.state.rows import IssueRow, QueueRow, ReviewRow
+from factory.state.rows import IssueRow, QueueRow, ReviewRow, WorkerRow
 from factory.state.status import Status
 from factory.text.plain import one_line
 from factory.ui.formatting import join_present, on_machine
@@ -18,8 +18,9 @@ def status_lines(status: Status) -> list[str]:
         until = f"; until {paused['until']}" if paused["until"] else ""
         lines.append(f"Paused: {paused['reason']}{until}")
 
-    issues = sorted(status["issues"], key=lambda row: row["number"])
-    lines += [_issue_line(row) for row in issues]
+    lines += [f"worker {row['worker']}: {worker_activity(row)}" for row in other_work(status)]
+    issues = sorted(unqueued_rows(status), key=lambda row: row["number"])
+    lines += [_issue_line(row, activity_on(status, row["number"])) for row in issues]
     lines += [_queue_line(row) for row in queued_rows(status)]
     lines += [review_line(row) for row in status["reviews"]]
     for row in status["schedules"]:
@@ -30,9 +31,41 @@ def status_lines(status: Status) -> list[str]:
 
 def queued_rows(status: Status) -> list[QueueRow]:
     """Returns the queue, without the issues that are listed as skipped, working or asking."""
-    states = ("skipped", "working", "asked")
-    listed = {row["number"] for row in status["issues"] if row["state"] in states}
-    return [row for row in status["queue"] if row["number"] not in listed]
+    rows = {row["number"]: row for row in status["issues"]}
+    queue = status["queue"]
+    return [row for row in queue if is_listed_in_queue(row, rows.get(row["number"], IssueRow()))]
+
+
+def unqueued_rows(status: Status) -> list[IssueRow]:
+    """Returns the issues' rows, without those of the issues that are back in the queue."""
+    queued = {row["number"] for row in queued_rows(status)}
+    return [row for row in status["issues"] if row["number"] not in queued]
+
+
+def is_listed_in_queue(queue_row: QueueRow, row: IssueRow) -> bool:
+    """An issue may have both rows. The views show only the one that says what is next for it."""
+    if row.get("state") == "skipped":
+        return queue_row.get("kind") not in (None, "not-ready", "assigned", "declined")
+    if row.get("state") == "stopped":
+        return queue_row.get("kind") != "declined"
+    return row.get("state") not in ("working", "asked")
+
+
+def other_work(status: Status) -> list[WorkerRow]:
+    """Returns the busy workers that have no claimed issue."""
+    claimed = {row["number"] for row in status["issues"] if row["state"] == "working"}
+    return [row for row in status["workers"] if row["issue"] not in claimed]
+
+
+def worker_activity(row: WorkerRow) -> str:
+    return row.get("activity") or ("Starting" if row["issue"] else f"Working on {row['job']}")
+
+
+def activity_on(status: Status, number: int) -> str:
+    """What the issue's worker is busy with within a step, such as the set-up."""
+    return next(
+        (row.get("activity", "") for row in status["workers"] if row["issue"] == number), ""
+    )
 
 
 def current_step(row: IssueRow) -> str:
@@ -80,9 +113,9 @@ def _headline(status: Status) -> str:
     return headline
 
 
-def _issue_line(row: IssueRow) -> str:
+def _issue_line(row: IssueRow, activity: str) -> str:
     if row["state"] == "working":
-        detail = current_step(row)
+        detail = join_present(": ", current_step(row), activity)
     elif row["state"] == "pr":
         detail = join_present(": ", row["pr"], row["note"])
     else:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
+from factory.engine.activity import busy_with
 from factory.engine.worker import Worker
 from factory.issues.pulls.clashes import dependencies_first, without_clashes
 from factory.issues.pulls.open_pulls import OpenPull, open_pulls
@@ -17,6 +18,7 @@ from factory.issues.texts import render_post
 from factory.model.clock import iso, now
 from factory.model.errors import PermanentError
 from factory.model.issues import branch_for
+from factory.state.red_base import delete_red_base, read_red_base, write_red_base
 from factory.state.rehearsal import Clash, Rehearsal, read_rehearsal, write_rehearsal
 from factory.text.plain import count, one_line
 from factory.workspace.checkout import Checkout
@@ -41,7 +43,8 @@ def rehearse(services: Services, worker: Worker, *, again: bool = False) -> Rehe
 
     trial = _Trial(services, worker, base, pulls, again)
     try:
-        rehearsal = trial.run()
+        with busy_with(worker, f"Rehearsing {count(len(pulls), 'pull request')}", is_logged=False):
+            rehearsal = trial.run()
     finally:
         trial.checkout.release()
 
@@ -101,7 +104,7 @@ class _Trial:
         heads = {issue: pull.head for issue, pull in self._pulls.items()}
         order, needs = self._merge_order()
         order, conflicts = without_clashes(order, needs, self._conflict)
-        if order and self._fail(order) and self._fail([]):
+        if order and self._fail(order) and self._base_fails():
             return Rehearsal(self._base, heads, problem="the base's own tests fail")
         order, failures = without_clashes(order, needs, self._fail)
 
@@ -126,6 +129,18 @@ class _Trial:
             refs = {ref for run in runs for ref in run.depends_on}
             needs[issue] = [n for n in self._pulls if n == pull.parent or f"#{n}" in refs]
         return list(dependencies_first(sorted(effort, key=effort.__getitem__), needs)), needs
+
+    def _base_fails(self) -> bool:
+        """Also keeps the answer for the report, since no queued issue may ever test this commit."""
+        config = self._services.config
+        result = self._test([])
+        if result and not result.passed:
+            red = read_red_base(config.paths)
+            if red is None or red.commit != self._base:
+                write_red_base(config.paths, config.settings.base, self._base, result.output)
+            return True
+        delete_red_base(config.paths)
+        return False
 
     def _conflict(self, issues: list[int]) -> bool:
         return self._merge(issues).commit is None

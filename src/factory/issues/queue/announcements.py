@@ -1,10 +1,11 @@
 """Tells the log and the status what the queue is doing. It says each thing once."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from factory.config.load import Config
 from factory.issues.queue.admit import Admission, Decision
-from factory.state.events import EventName, Events
+from factory.model.issues import Issue
+from factory.state.events import Event, EventName, Events
 from factory.state.rows import IssueRow, QueueRow
 from factory.state.status import read_status
 from factory.text.plain import count, one_line
@@ -29,16 +30,23 @@ class QueueAnnouncer:
         self._rows: list[QueueRow] = []
         self._notes: dict[int, str] = {}
         self._complaints: Sequence[str] = ()
+        self._states: dict[int, str | None] = {row["number"]: row["state"] for row in rows}
+        self._unclaimed: dict[int, QueueRow] = {}  # those that a worker has, until it claims them
+        events.listeners.append(self._note_state)
 
-    def announce(self, admissions: Sequence[Admission], listed: set[int]) -> None:
-        """`listed` holds every issue in the queue, also those that are being worked."""
-        self._log_new_issues(sorted(listed - self._listed))
-        self._listed = listed
+    def announce(
+        self, admissions: Sequence[Admission], listed: Sequence[Issue], running: Collection[int]
+    ) -> None:
+        """`listed` holds every issue in the queue, also the `running` ones."""
+        numbers = {issue.number for issue in listed}
+        self._log_new_issues(sorted(numbers - self._listed))
+        self._listed = numbers
 
-        rows = [_row(admission) for admission in admissions if admission.kind != "start"]
-        if rows != self._rows:
-            self._events.update_loop({"queue": rows})
-        self._rows = rows
+        with self._events.held():  # so that no claim falls between making the rows and showing them
+            rows = self._queue_rows(admissions, listed, running)
+            if rows != self._rows:
+                self._events.update_loop({"queue": rows})
+            self._rows = rows
 
         for admission in admissions:
             if self._notes.get(admission.number) != admission.note:
@@ -57,6 +65,35 @@ class QueueAnnouncer:
             if warning not in self._complaints:
                 self._events.warn(warning)
         self._complaints = warnings
+
+    def _note_state(self, event: Event) -> None:
+        if event.number is None or "state" not in event.issue:
+            return
+        self._states[event.number] = event.issue["state"]
+        if event.issue["state"] == "working":  # the status takes it out of the queue by itself
+            self._unclaimed.pop(event.number, None)
+            self._rows = [row for row in self._rows if row["number"] != event.number]
+
+    def _queue_rows(
+        self, admissions: Sequence[Admission], listed: Sequence[Issue], running: Collection[int]
+    ) -> list[QueueRow]:
+        self._unclaimed = {n: row for n, row in self._unclaimed.items() if n in running}
+        waiting = []
+        for admission in admissions:
+            if admission.number in running:
+                self._unclaimed[admission.number] = _row(admission)
+            else:
+                waiting.append(_row(admission))
+
+        known = {*running, *(admission.number for admission in admissions)}
+        others = [issue for issue in listed if issue.number not in known]
+        # GitHub's list may still hold one that has just been delivered or blocked.
+        declined = [
+            _issue_row(issue, "declined", "this loop is not taking it for now")
+            for issue in others
+            if self._states.get(issue.number) in (None, "skipped", "stopped", "asked")
+        ]
+        return [*self._unclaimed.values(), *waiting, *declined]
 
     def _log_new_issues(self, numbers: Sequence[int]) -> None:
         if not numbers:
@@ -78,10 +115,20 @@ class QueueAnnouncer:
 
 
 def _row(admission: Admission) -> QueueRow:
+    note = "starting" if admission.kind == "start" else admission.note
+    row = _issue_row(admission.entry.issue, admission.kind, note)
+    row["waiting_on"] = list(admission.waiting_on)
+    row["held_path"] = one_line(admission.held_path) if admission.held_path else None
+    return row
+
+
+def _issue_row(issue: Issue, kind: str, note: str) -> QueueRow:
     return QueueRow(
-        number=admission.number,
-        title=one_line(admission.entry.issue.title, 200),
-        waiting_on=list(admission.waiting_on),
-        held_path=one_line(admission.held_path) if admission.held_path else None,
-        note=one_line(admission.note, 400),
+        number=issue.number,
+        title=one_line(issue.title, 200),
+        waiting_on=[],
+        held_path=None,
+        note=one_line(note, 400),
+        kind=kind,
+        url=issue.url,
     )

@@ -27,6 +27,7 @@ from factory.issues.queue.announcements import QueueAnnouncer
 from factory.issues.queue.intake import Intake, stackable
 from factory.issues.queue.job import IssueJob, LocalJob, MakeJob
 from factory.issues.queue.maintenance import Maintenance
+from factory.issues.queue.open_items import OpenItems
 from factory.issues.queue.scope import Scope
 from factory.issues.run.journal import (
     needs_no_admission,
@@ -83,6 +84,7 @@ class IssueSource:
         self._watch = PullWatch(services)
         self._maintenance = Maintenance(services)
         self._announcer = QueueAnnouncer(services.config, services.events)
+        self._open_items = OpenItems(services)
 
         self._under_way = list(under_way)
         elsewhere = {job.number for job in under_way}
@@ -121,6 +123,7 @@ class IssueSource:
         queue = self._tracker.queue()
         self._control.label_pause = queue.pause_reason
         self._announcer.warn_of(queue.warnings)
+        self._open_items.update(self._running.keys())
         self._cancel_unwanted_jobs()
         self._watch_pulls(pull_error, is_full_poll and self._polls > 0)
         self._close_needless_follow_ups()
@@ -171,12 +174,12 @@ class IssueSource:
 
         lacks_a_worker = self._at_last_step or any(each.kind == "queued" for each in admissions)
         is_behind = self._pulls_are_behind or self._intake.is_behind
-        listed = {issue.number for issue in self._scope.listed(self._tracker)}
+        listed = self._scope.listed(self._tracker)
         return Offer(
             jobs,
             more=bool(lacks_a_worker or to_block or skipped or unread or is_behind),
             idle_note=self._idle_note(admissions),
-            announce=partial(self._announcer.announce, admissions, listed),
+            announce=partial(self._announcer.announce, admissions, listed, set(self._running)),
         )
 
     def _watch_pulls(self, error: TemporaryError | None, is_full_poll: bool) -> None:

@@ -6,14 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from factory.config.load import Config
-from factory.state.events import Events
-from factory.state.files import write_whole
+from factory.state.events import Event, Events
+from factory.state.red_base import OUTPUT_FILE, delete_red_base, read_red_base, write_red_base
 from factory.text.plain import one_line, tail
 from factory.trackers.protocol import FULL_POLL_INTERVAL
 from factory.workspace.commands import TestRun
 from factory.workspace.store import Store
 
 _REMEMBERED_COMMITS = 64
+_MOST_FLAKY_NAMES = 20
 _TRIES = 3  # a flaky test must not hold the whole queue
 
 
@@ -42,6 +43,7 @@ class BaseHealth:
         self._lock = threading.Lock()
         self._tests: dict[str, BaseTest] = {}  # by commit, oldest first
         self._tip_at_failure: str | None = None
+        events.listeners.append(self._note_pass_in_fleet)
 
     @property
     def why_queue_waits(self) -> str:
@@ -50,6 +52,13 @@ class BaseHealth:
         if failure and self._tip() == self._tip_at_failure and time.monotonic() < failure.next_try:
             return f"the tests fail on the base, {self._config.settings.base}"
         return ""
+
+    def verdict(self, commit: str) -> bool | None:
+        """Whether that commit passes. None if the tests must run to tell."""
+        test = self._tests.get(commit)
+        if test is None or (not test.passed and time.monotonic() >= test.next_try):
+            return None
+        return test.passed
 
     def passes(self, commit: str, run_tests: Callable[[], TestRun], *, again: bool = False) -> bool:
         """Runs the tests only if it must.
@@ -80,8 +89,8 @@ class BaseHealth:
         if runs[-1].passed:
             test = BaseTest(commit, began, passed=True)
             if len(runs) > 1:
-                flake = one_line(tail(runs[0].output, 300))
-                self._events.warn(f'the base has a flaky test: "{flake}", and then it passed')
+                self._log_flake(runs[:-1])
+            self._clear_red_base(commit)
             if self.last_failure and self.last_failure.commit == commit:
                 self.last_failure = None
         else:
@@ -96,6 +105,24 @@ class BaseHealth:
             self._log(test)
         return test
 
+    def _log_flake(self, failed: list[TestRun]) -> None:
+        output = one_line(tail(failed[0].output, 300))
+        cases = [case for run in failed if run.report for case in run.report.failed]
+        names = list(dict.fromkeys(one_line(case.id) for case in cases))[:_MOST_FLAKY_NAMES]
+        named = f" ({', '.join(names[:3])})" if names else ""
+        text = f'the base has a flaky test: "{output}", and then it passed{named}'
+        self._events.emit("WARN", text, details={"flaky": names or [output]})
+
+    def _note_pass_in_fleet(self, event: Event) -> None:
+        if commit := event.details.get("passed_base"):
+            self._clear_red_base(commit)
+
+    def _clear_red_base(self, passed: str) -> None:
+        """An older commit's pass says nothing of the tip."""
+        red = read_red_base(self._config.paths)
+        if red and (passed in (red.commit, self._tip()) or not self._store.has(passed)):
+            delete_red_base(self._config.paths)
+
     def _hold_queue_if_newest(self, failure: BaseTest) -> None:
         """A fleet worker may report a commit that this machine has not fetched yet."""
         if failure.commit == self._tip() or not self._store.has(failure.commit):
@@ -109,8 +136,8 @@ class BaseHealth:
             self._events.emit("BASE", f"the tests pass on {base}")
             return
 
-        file = self._config.paths.state / "base-output.txt"
-        write_whole(file, test.output)
+        file = self._config.paths.state / OUTPUT_FILE
+        write_red_base(self._config.paths, self._config.settings.base, test.commit, test.output)
         if is_new:
             self._events.warn(
                 f"the base is red, so the queue waits: the tests fail on {base}: "

@@ -3,7 +3,9 @@
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 
+from factory.engine.activity import busy_with
 from factory.engine.worker import Worker
 from factory.gates.lockfiles import lockfiles
 from factory.issues.run.model import Run
@@ -19,14 +21,28 @@ class SetUpFailed(Exception):
     """`setup_command` failed in the worktree. The message is its output."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class _WorkersCommands(ProjectCommands):
+    """Shows the time that `setup_command` takes."""
+
+    worker: Worker
+
+    def set_up(self, checkout: Checkout, commit: str, then_check_out: str | None = None) -> TestRun:
+        if not self.settings.setup_command:
+            return super().set_up(checkout, commit, then_check_out)
+        with busy_with(self.worker, "Running setup_command"):
+            return super().set_up(checkout, commit, then_check_out)
+
+
 def project_commands(services: Services, worker: Worker, **variables: str) -> ProjectCommands:
-    return ProjectCommands(
+    return _WorkersCommands(
         services.config.settings,
         services.launcher,
         services.store,
         lockfiles,
         {**variables, "LOOP_WORKER": str(worker.number)},
         worker.halted,
+        worker=worker,
     )
 
 
@@ -40,6 +56,8 @@ class IssueWorkspace:
         self._results = services.suite_results
         self._base_health = services.base_health
         self._store = services.store
+        self._worker = worker
+        self._is_fleet_worker = services.machine is not None
 
     def ready_worktree(self, run: Run) -> Checkout:
         """The worktree with the builder's files. One that is missing is made from the journal."""
@@ -90,7 +108,16 @@ class IssueWorkspace:
                 self.test_checkout.remove()  # the fault may be in what set-up installed
             return self.run_suite(commit)
 
-        return self._base_health.passes(commit, run_tests, again=again)
+        passes = self._base_health.verdict(commit)
+        if again or passes is None:
+            # A worker that waits for another's run of these tests is busy with them too.
+            with busy_with(self._worker, f"Testing the base, at {commit[:7]}"):
+                passes = self._base_health.passes(commit, run_tests, again=again)
+        elif not passes:
+            passes = self._base_health.passes(commit, run_tests)  # which holds the queue
+        if passes and self._is_fleet_worker:
+            self._worker.events.emit(None, "", self._worker.issue, details={"passed_base": commit})
+        return passes
 
 
 def _name_of_edits(run: Run) -> str:
