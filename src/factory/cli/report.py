@@ -1,5 +1,7 @@
 """`loop report`"""
 
+import atexit
+import gc
 import json
 from pathlib import Path
 from typing import Annotated
@@ -25,6 +27,8 @@ def report(
     project: Project = None,
 ) -> None:
     """The morning page: what needs you, pull requests, blocks and spend. It needs no network."""
+    # The process is short, and walking all that it imports for garbage would add a tenth to it.
+    atexit.register(gc.freeze)
     from factory.ui import report_pages as pages
     from factory.ui.report import Report
     from factory.ui.report_json import every_report_data, report_data

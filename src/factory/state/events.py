@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 
@@ -26,6 +26,7 @@ from factory.text.plain import one_line
 Fields = TypeVar("Fields", IssueRow, LoopFields, "Details")
 
 _LARGEST_HISTORY = 20_000_000  # bytes
+_LONGEST_SEARCH_BY_DATE = timedelta(days=31)
 
 # fmt: off
 EventName = Literal[
@@ -185,12 +186,23 @@ def read_named_events(
     alternatives = "|".join(map(re.escape, names))
     name = re.compile(f'"event": ?"(?:{alternatives})"'.encode())
     for content in _history_files(paths, since):
-        for match in name.finditer(content):
+        for match in name.finditer(content, _start_of_recent(content, since)):
             start = content.rfind(b"\n", 0, match.start()) + 1
             end = content.find(b"\n", start)
             line = content[start:] if end < 0 else content[start:end]
             if since is None or has_time_since(line, since):
                 yield from parse_lines([line], dict[str, Any])
+
+
+def _start_of_recent(content: bytes, since: datetime | None) -> int:
+    """A position before which no line is that late. A line's date may be of any time zone."""
+    if since is None or now() - since > _LONGEST_SEARCH_BY_DATE:
+        return 0
+    first_day = since.date() - timedelta(days=2)
+    days = (first_day + timedelta(days=n) for n in range((now().date() - first_day).days + 3))
+    alternatives = "|".join(map(str, days))
+    match = re.search(f'"at": ?"(?:{alternatives})'.encode(), content)
+    return content.rfind(b"\n", 0, match.start()) + 1 if match else len(content)
 
 
 def _history_files(paths: Paths, since: datetime | None) -> Iterator[bytes]:
