@@ -166,6 +166,9 @@ def test_an_order_counts_as_tested_only_while_it_is_the_one_that_was(state):
     rehearse(state, [2, 1])
     assert "that was tested as far as #1 (on bbbbbbb)" in report(state).plan.heading
 
+    state.see_pull(1, draft=True)
+    assert "as far as #2, together with 1 other" in report(state).plan.heading
+    state.see_pull(1)
     state.see_pull(2, failing_checks=("lint",))
     assert "not tested" in report(state).plan.heading
     state.see_pull(2, head="moved")

@@ -72,6 +72,19 @@ def test_a_red_base_is_reported_first_until_it_passes(user_machine, fake_github)
     assert kinds(user_machine) == [("skipped", 2), ("merge", 1)]
 
 
+def test_a_red_base_is_forgotten_once_it_has_moved_and_holds_nothing(user_machine, fake_github):
+    fake_github.commit("main", {"tests/test_red.sh": "false\n"})
+    user_machine.add("Held")
+    user_machine.drain()
+    fake_github.close(1)
+    user_machine.drain()
+    assert kinds(user_machine) == [("base", None)]
+
+    fake_github.commit("main", {"tests/test_red.sh": "true\n"})
+    user_machine.drain()
+    assert kinds(user_machine) == []
+
+
 def test_a_block_needs_the_user_until_it_is_closed_or_retried(user_machine, fake_github):
     user_machine.configure(max_rounds=1, max_open_prs=1)
     for number in (1, 2):

@@ -45,6 +45,7 @@ _NARROWEST_MARGIN = 12  # characters
 _LONGEST_NAME = 28
 _AXIS_INTERVALS = 4
 _LABEL_WIDTH = 0.04
+_LABEL_WIDTH_ON_A_PHONE = 0.22
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Bar:
     tooltip: str
     label: str = ""  # shown above it
     is_setback: bool = False
+    is_crowded: bool = False  # a phone has no room for its label
 
 
 class Lane(NamedTuple):
@@ -191,7 +193,7 @@ def _kind(record: Record) -> str:
 def _step_bars(steps: list[_PlacedStep], first: float, span: float) -> list[Bar]:
     bars = []
     labelled_issue = None
-    labelled_at = -1.0
+    labelled_at = labelled_on_a_phone_at = -1.0
     for step in steps:
         record = step.record
         start = (step.start - first) / span
@@ -202,13 +204,17 @@ def _step_bars(steps: list[_PlacedStep], first: float, span: float) -> list[Bar]
             label = f"#{step.number}"
             labelled_issue = step.number
             labelled_at = start
+        is_crowded = start - labelled_on_a_phone_at < _LABEL_WIDTH_ON_A_PHONE
+        if label and not is_crowded:
+            labelled_on_a_phone_at = start
 
         tooltip = (
             f"#{step.number} {record.step}{on_machine(record.machine)}, round {record.round}: "
             f"{record.result.value}, {format_duration(record.seconds)}"
         )
         is_setback = record.result in _SETBACKS or result_name(record) in _SETBACK_NAMES
-        bars.append(Bar(start, record.seconds / span, _kind(record), tooltip, label, is_setback))
+        width = record.seconds / span
+        bars.append(Bar(start, width, _kind(record), tooltip, label, is_setback, is_crowded))
     return bars
 
 

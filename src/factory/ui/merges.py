@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from factory.issues.pulls.clashes import dependencies_first
 from factory.state.rehearsal import Clash, Rehearsal
+from factory.text.plain import count
 from factory.ui.issue_summary import IssueSummary
 
 ObstacleKind = Literal[
@@ -84,6 +85,8 @@ class MergePlan:
         which = "a merge order that was tested"
         if len(tested) < len(self.ready):
             which += f" as far as #{tested[-1]}"
+        if others := len(self._tested) - len(tested):  # only their end state was tested
+            which += f", together with {count(others, 'other')}"
         return f"Pull requests, in {which} (on {self._rehearsal.base[:7]})"
 
     def _in_order(self) -> list[OpenPull]:

@@ -129,9 +129,10 @@ def issue_item(paths: Paths, issue: IssueSummary, link: str) -> ActionItem | Non
     """For an issue without an open pull request."""
     number = issue.number
     commands = _commands(paths, number)
-    detail = _ended(issue.note)
+    detail = f"Why: {_ended(issue.note)}"
     if issue.shown_state == "asked":
         kind, title = "question", f"Answer the question on #{number}"
+        detail = _ended(issue.note)
         action = "Comment on the issue, or run {answer}.".format_map(commands)
     elif issue.shown_state == "blocked":
         kind, title = "blocked", f"Unblock #{number} ({issue.cause})"
@@ -165,6 +166,8 @@ def pull_item(paths: Paths, pull: OpenPull, status: Status) -> ActionItem:
         if pull.issue.was_delivered_as_draft:  # some repos cannot have drafts
             sentences.append(f"The loop meant it as a draft: {pull.issue.draft_reason}.")
         after = f" after {_refs(pull.after)}" if pull.after else ""
+        if pull.unfinished_checks:
+            after += ", once its checks have passed"
         action = f"Read the diff, then merge it{after}."
         if pull.issue.link.startswith("file:"):
             action = f"Read the diff, then run `git merge {branch_for(number)}`{after}."

@@ -11,6 +11,7 @@ from factory.state.events import Event
 from factory.state.pulls import delete_pull_state, read_pull_states
 from factory.state.red_base import delete_red_base, read_red_base
 from factory.state.status import read_status
+from factory.workspace.git import GitError
 
 
 class OpenItems:
@@ -38,10 +39,15 @@ class OpenItems:
                 unseen = {n: link for n, link in self._blocks.items() if n in running}
                 self._blocks = unseen | blocks
                 self._write()
-            if not queue.issues:
-                self._forget_red_base_if_it_moved()
             if not self._tracker.is_hosted:
                 self._end_merged_branches()
+
+    def forget_red_base_if_it_moved(self) -> None:
+        """Call it when no issue is about to test the new commit, or waits for that."""
+        red = read_red_base(self._paths)
+        with suppress(OSError, GitError):  # the next poll meets that fault too
+            if red and red.commit != self._services.store.tip(self._settings.base):
+                delete_red_base(self._paths)
 
     def _note_block(self, event: Event) -> None:
         """The loop may stop before its next poll."""
@@ -59,12 +65,6 @@ class OpenItems:
         """The local tracker lists no blocked tickets, but reads one without a request."""
         issues = [self._tracker.dependency(Ref(number)).issue for number in list(self._blocks)]
         return [issue for issue in issues if issue and issue.has(self._settings.blocked_label)]
-
-    def _forget_red_base_if_it_moved(self) -> None:
-        """With an empty queue, nothing tests the new commit, and nothing waits for it."""
-        red = read_red_base(self._paths)
-        if red and red.commit != self._services.store.tip(self._settings.base):
-            delete_red_base(self._paths)
 
     def _end_merged_branches(self) -> None:
         """On the local tracker, a delivered branch counts as merged once its ticket is done."""

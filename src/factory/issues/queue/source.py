@@ -174,13 +174,17 @@ class IssueSource:
 
         lacks_a_worker = self._at_last_step or any(each.kind == "queued" for each in admissions)
         is_behind = self._pulls_are_behind or self._intake.is_behind
-        listed = self._scope.listed(self._tracker)
         return Offer(
             jobs,
             more=bool(lacks_a_worker or to_block or skipped or unread or is_behind),
             idle_note=self._idle_note(admissions),
-            announce=partial(self._announcer.announce, admissions, listed, set(self._running)),
+            announce=partial(self._announce, admissions),
         )
+
+    def _announce(self, admissions: Sequence[Admission]) -> None:
+        self._announcer.announce(admissions, self._scope.listed(self._tracker), self._running)
+        if not self._running and all(each.kind != "queued" for each in admissions):
+            self._open_items.forget_red_base_if_it_moved()
 
     def _watch_pulls(self, error: TemporaryError | None, is_full_poll: bool) -> None:
         """Many pull requests take many requests. If one fails, that must not hold the queue."""
