@@ -100,7 +100,7 @@ def main() -> None:
 
         page = Path(scratch, "report.html")
         subprocess.run([*LOOP, "report", "--html", page], cwd=repo, check=True)
-        chromium(page, f"--screenshot={PICTURES / 'report.png'}", "--window-size=980,1720")
+        chromium(page, f"--screenshot={PICTURES / 'report.png'}", "--window-size=980,1900")
 
 
 if __name__ == "__main__":

@@ -345,7 +345,7 @@ def test_the_web_page_loads_nothing_and_follows_the_colour_scheme(state, tmp_pat
     assert "&lt;script&gt;document.title" in dom
     assert not re.search(r"<(script|img|link|iframe)|url\(|@import", dom)
     links = set(re.findall(r'href="([^"]*)"', dom))
-    assert links == {link(1), state.paths.issue_folder(2).as_uri()}
+    assert links == {link(1), "https://github.com/team/app/issues/2"}
     compressed_pixels = picture.read_bytes().partition(b"IDAT")[2]
     _png_filter, red_of_first_pixel = zlib.decompressobj().decompress(compressed_pixels, 2)
     assert (red_of_first_pixel < 128) == dark
