@@ -18,6 +18,7 @@ MEASURES = {
     "network": speed.network,
     "parallel": speed.parallel,
     "status": growth.status,
+    "report": growth.report,
     "memory": growth.memory,
     "oversize": growth.oversize,
     "large_repo": growth.large_repo,

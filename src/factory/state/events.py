@@ -2,12 +2,14 @@
 
 import gzip
 import json
+import re
 import shutil
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 
@@ -18,18 +20,19 @@ from factory.config.paths import Paths
 from factory.model.clock import iso, now
 from factory.state.files import VERSION, append_line, append_to_log
 from factory.state.rows import IssueRow, LoopFields, ReviewRow
-from factory.state.stored import parse_lines, read_stored_lines
+from factory.state.stored import has_time_since, parse_lines, read_stored_lines
 from factory.text.plain import one_line
 
 Fields = TypeVar("Fields", IssueRow, LoopFields, "Details")
 
 _LARGEST_HISTORY = 20_000_000  # bytes
+_LONGEST_SEARCH_BY_DATE = timedelta(days=31)
 
 # fmt: off
 EventName = Literal[
     # The loop as a whole.
     "START", "UNTIL", "HOURS", "PAUSE", "RESUME", "IDLE", "END", "WARN", "ERROR", "USAGE", "BASE",
-    "FLEET", "DEMO", "REHEARSE",
+    "FLEET", "DEMO", "REHEARSE", "BUSY",
     # The queue.
     "DISCOVER", "WAITING", "HELD", "SKIPPED", "RETRY", "TAKE",
     # An issue's steps.
@@ -54,6 +57,9 @@ Details = TypedDict(
         "usage": dict[str, bool | int | float | None],
         "cause": str,  # of a block
         "pull": int,
+        "activity": str,  # of a job's worker; empty once it is over
+        "passed_base": str,  # a commit
+        "flaky": list[str],  # tests of the base
         "pr_review": ReviewRow,
         "by": str,
         "refused_host": str,  # with its port
@@ -131,6 +137,10 @@ class Events:
                 with suppress(OSError):
                     self._write(name, event)
 
+    def held(self) -> AbstractContextManager[object]:
+        """While it is entered, no other thread's event gets through."""
+        return self._lock
+
     def warn(self, text: str, number: int | None = None) -> None:
         self.emit("WARN", text, number)
 
@@ -172,6 +182,44 @@ def read_whole_history(paths: Paths, since: datetime | None = None) -> Iterator[
             with suppress(OSError, EOFError), gzip.open(archive) as lines:
                 yield from parse_lines(lines, dict[str, Any])
     yield from read_stored_lines(paths.state / "history.jsonl", dict[str, Any])
+
+
+def read_named_events(
+    paths: Paths, names: Collection[str], since: datetime | None = None
+) -> Iterator[dict[str, Any]]:
+    """As `read_whole_history`, but quicker: it parses only the lines that may be wanted."""
+    alternatives = "|".join(map(re.escape, names))
+    name = re.compile(f'"event": ?"(?:{alternatives})"'.encode())
+    for content in _history_files(paths, since):
+        for match in name.finditer(content, _start_of_recent(content, since)):
+            start = content.rfind(b"\n", 0, match.start()) + 1
+            end = content.find(b"\n", start)
+            line = content[start:] if end < 0 else content[start:end]
+            if since is None or has_time_since(line, since):
+                yield from parse_lines([line], dict[str, Any])
+
+
+def _start_of_recent(content: bytes, since: datetime | None) -> int:
+    """A position before which no line is that late. A line's date may be of any time zone."""
+    if since is None or now() - since > _LONGEST_SEARCH_BY_DATE:
+        return 0
+    first_day = since.date() - timedelta(days=2)
+    days = (first_day + timedelta(days=n) for n in range((now().date() - first_day).days + 3))
+    alternatives = "|".join(map(str, days))
+    match = re.search(f'"at": ?"(?:{alternatives})'.encode(), content)
+    return content.rfind(b"\n", 0, match.start()) + 1 if match else len(content)
+
+
+def _history_files(paths: Paths, since: datetime | None) -> Iterator[bytes]:
+    for archive in sorted(paths.state.glob("history-*.jsonl.gz")):
+        if since is None or archive.stat().st_mtime >= since.timestamp():
+            lines = []
+            with suppress(OSError, EOFError, zlib.error), gzip.open(archive) as file:
+                while chunk := file.read1():  # one that was cut short still gives its start
+                    lines.append(chunk)
+            yield b"".join(lines)
+    with suppress(FileNotFoundError):
+        yield (paths.state / "history.jsonl").read_bytes()
 
 
 def archive_history(paths: Paths) -> Path:
