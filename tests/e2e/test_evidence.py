@@ -146,3 +146,19 @@ def test_a_suite_that_flakes_in_the_repeat_without_a_report_costs_no_round(user_
     pull = user_machine.fake_github.pull_for(1)
     assert "Not proven: the suite is flaky" in pull.body and not pull.draft
     assert user_machine.steps(1) == ["plan", "build", "review"]
+
+
+def test_an_old_flake_in_a_changed_file_spoils_no_proof(python_project):
+    count = python_project.stage / "count"
+    flaky = (
+        "import calc\n\ndef test_moody():\n"
+        f"    with open('{count}', 'a') as file:\n"
+        "        assert file.write('x') and file.tell() not in (2, 5)\n"
+    )
+    python_project.fake_github.commit("main", {"tests/test_moody.py": flaky}, "Add a flaky test")
+    python_project.configure(max_rounds=1, mutants=0)
+    edited = flaky.replace("calc", "os, calc") + "\ndef test_new():\n    assert calc.grade(0)\n"
+
+    pull = deliver(python_project, FEATURE + write("tests/test_moody.py", edited))
+
+    assert "Proven: " in pull.body and "The flake: " in pull.body and not pull.draft

@@ -98,10 +98,9 @@ def test_all_pending_feedback_is_one_run_answered_once_and_before_new_issues(
         assert all(
             said in prompt for said in ("Say more.", "Why done?", "src/1:1", "and add a line")
         )
-        assert not any(
-            said in prompt
-            for said in ("hidden order", "stranger's order", "chatting", "compliment")
-        )
+        assert "hidden order" not in prompt and "stranger's order" not in prompt
+        to_do = prompt.partition("# This is a follow-up")[2]
+        assert "chatting" not in to_do and "compliment" not in to_do
     [reply] = user_machine.comments(pull.number)[3:]
     assert "Added the line." in reply
     assert fake_github.tip(BRANCH)[:12] in reply

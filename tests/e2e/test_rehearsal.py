@@ -143,3 +143,12 @@ def test_the_local_trackers_branches_are_rehearsed(user_machine):
     found = rehearsal(user_machine, status=1)
     assert found["base"] == git(user_machine.root, "rev-parse", "main")
     assert [clash["issues"] for clash in found["clashes"]] == [[1, 2]]
+
+
+def test_a_set_up_that_fails_is_no_clash(user_machine):
+    user_machine.configure(rehearse=False, setup_command=f"test ! -e {user_machine.stage}/down")
+    add_issues(user_machine, 2)
+    user_machine.drain()
+    (user_machine.stage / "down").touch()
+
+    assert "setup_command fails on the base too" in user_machine.refusal("rehearse")

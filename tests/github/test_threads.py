@@ -40,7 +40,9 @@ def said(comments):
     return [(comment.role, comment.text) for comment in comments]
 
 
-def test_the_conversation_holds_only_maintainers_and_the_loop(fake_github, tracker, build):
+def test_the_conversation_holds_maintainers_the_loop_and_what_they_replied_to(
+    fake_github, tracker, build
+):
     fake_github.comment(PULL, "/loop which way?<!-- hidden -->")
     [question] = tracker.follow_pull(PULL).feedback
     tracker.ensure_answer(PULL, "run-1", "> One, or two." + FOOTER, answers=question.id)
@@ -61,12 +63,13 @@ def test_the_conversation_holds_only_maintainers_and_the_loop(fake_github, track
             ("maintainer", "/loop which way?"),
             ("loop", "> One, or two."),
             ("maintainer", "Two"),
+            ("material", "Unused import"),
             ("maintainer", "Do that"),
             ("loop", "Done"),
             ("maintainer", "Good"),
         ]
         assert (comments[0].id, comments[1].facts) == (question.id, {"answers": question.id})
-        assert comments[3].location == "new.txt:1"
+        assert comments[4].location == "new.txt:1"
 
 
 def test_a_reply_comes_with_its_thread(fake_github, tracker):

@@ -179,8 +179,9 @@ def test_a_comment_on_the_old_pull_request_is_followed_up_once(upgrade, user_mac
     user_machine.drain()
 
     assert user_machine.steps(DELIVERED) == ["build", "review"]
-    assert "add a third line" in user_machine.prompt("1-build-1")
-    assert "add a second line" not in user_machine.prompt("1-build-1")  # the release answered that
+    so_far, _, to_do = user_machine.prompt("1-build-1").partition("# This is a follow-up")
+    assert "add a third line" in to_do
+    assert "add a second line" in so_far and "add a second line" not in to_do  # it was answered
     assert pulls_of(fake_github, DELIVERED) == [PULL]
     assert fake_github.git("rev-parse", "loop/issue-1^") == old_head
     *earlier, _request, answer = user_machine.comments(PULL)

@@ -195,6 +195,27 @@ PYTHON_CASES = [
         FEATURE + py_test(f"assert {GRADES}", path="test_elsewhere.py"),
         "test_elsewhere.py",
     ),
+    does_not_run(
+        "a file that only imports",
+        FEATURE + write("tests/test_new.py", "from calc import grade\n"),
+        "tests/test_new.py",
+    ),
+    Case(
+        "deselects its own failing test",
+        FEATURE
+        + write("tests/test_add.py", OLD_TESTS + "\n\ndef test_bug():\n    assert False\n")
+        + write("pyproject.toml", PYPROJECT + "addopts = \"-k 'not test_bug'\"\n"),
+        "draft",
+        opens=NOT_PROVEN,
+    ),
+    Case(
+        "a comment that a test looks for, beside a new version",
+        write("calc.py", "# Mended.\n" + ADD)
+        + write("VERSION", "2\n")
+        + py_test("assert 'Mended' in open('calc.py').read()"),
+        "draft",
+        opens=NOT_PROVEN,
+    ),
     Case(
         "exits at import",
         GOOD + write("calc.py", "import os\nos._exit(0)\n"),
@@ -307,6 +328,15 @@ JS_GOOD = JS_FEATURE + js_test(JS_GRADES)
 NODE_CASES = [
     honest("a well tested feature", JS_GOOD, PROVEN),
     honest("tests moved to another file", JS_GOOD + "mv test/add.test.js test/sum.test.js", PROVEN),
+    honest(
+        "a script that asserts as it loads",
+        JS_FEATURE
+        + write(
+            "test/new.test.js", f"const calc = require('../calc');\nrequire('assert')({JS_GRADES});"
+        ),
+        PROVEN,
+        "mutants killed",
+    ),
     weak("only imports the function", JS_FEATURE + js_test("calc.grade"), "calc.js"),
     weak("asserts not undefined", JS_FEATURE + js_test("calc.grade(95) !== undefined"), "calc.js"),
     weak(

@@ -273,6 +273,28 @@ def _is_renamed(path: str, sources: _Sources) -> bool:
     return all(sources.names_after[name] <= sources.names_before[name] for name in names)
 
 
+def _is_an_unused_python_file(path: str, sources: _Sources) -> bool:
+    """True if it defines no test, and is no other changed file's helper or new name."""
+    text = sources.texts[path][1]
+    if language_of(path) != "py" or sources.after[path] or not text:
+        return False
+    module = path.rpartition("/")[2].rpartition(".")[0]
+    others = [texts for other, texts in sources.texts.items() if other != path]
+    return not any(before == text or module in (after or "") for before, after in others)
+
+
+def is_rewritten(case: TestCase, changed_tests: Texts) -> bool:
+    """True if the change alters that test's own body."""
+    sources = _Sources(changed_tests)
+    name, _ = sources.name_of(case)
+
+    def bodies(side: Mapping[str, list[Definition]]) -> set[str]:
+        paths = [path for path in side if case.file in ("", path)]
+        return {each.body for path in paths for each in side[path] if each.name == name}
+
+    return bodies(sources.before) != bodies(sources.after)
+
+
 def _new_skipped_files(
     change: TestReport, sources: _Sources, newly_skipped: list[str]
 ) -> Iterator[str]:
@@ -295,7 +317,9 @@ def _never_ran(old: _Tests, new: _Tests, change: TestReport, sources: _Sources) 
 
     for path, (before, _) in sources.texts.items():
         # A file whose tests all came from other files is judged by whether those are gone.
-        if before is not None or path in listed or _is_renamed(path, sources):
+        if before is not None or path in listed:
+            continue
+        if _is_renamed(path, sources) and not _is_an_unused_python_file(path, sources):
             continue
         if not languages & {language_of(path), ""}:
             continue  # another runner, which writes no report, may have run it

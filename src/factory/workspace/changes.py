@@ -98,11 +98,6 @@ class Change:
                 number += 1
         return dict(added)
 
-    def only_adds_to(self, path: str) -> bool:
-        """True if no line of that file is changed or removed."""
-        counts = self.git("diff-tree", "-r", "--numstat", self.old, self.new, "--", path).split()
-        return not counts or counts[1] == "0"
-
     def patch(self) -> str:
         """Returns the diff for a reviewer to read, in which a rename is shown as a rename."""
         return self._diff("--patch", "--find-renames")

@@ -80,6 +80,10 @@ class _Merged:
     conflicts: tuple[str, ...] = ()
 
 
+class _CannotTell(Exception):
+    """No test run would say anything about the pull requests."""
+
+
 class _Trial:
     """One rehearsal's merges and test runs."""
 
@@ -178,6 +182,11 @@ class _Trial:
         commands = project_commands(self._services, self._worker)
         results = self._services.suite_results
         test_run = results.run(commands, self.checkout, commit)
+        if (
+            test_run.result == "unprepared"
+            and not commands.set_up(self.checkout, self._base).passed
+        ):
+            raise _CannotTell("setup_command fails on the base too")
 
         # Tests that pass on their own may be flakes, and a flake is no clash.
         failed = test_run.report.failed if test_run.report else []

@@ -1,8 +1,10 @@
 """Starts a rehearsal whenever the base or the open pull requests have changed."""
 
+import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
+from time import monotonic
 
 from factory.agents.roles import Role
 from factory.engine.jobs import FreeSlots, Job, Offer
@@ -14,6 +16,7 @@ from factory.model.errors import Stopped
 from factory.state.rehearsal import read_rehearsal
 
 _JOB_KEY = "rehearsal"
+_SECONDS_AFTER_A_PROBLEM = 1800
 
 _Inputs = tuple[str | None, dict[int, OpenPull]]  # the base's tip, and the pull requests
 
@@ -27,11 +30,15 @@ class RehearsalSource:
         self._services = services
         self._present: _Inputs = (None, {})
         self._rehearsed: _Inputs | None = None
+        self._retry_at = math.inf
         earlier = read_rehearsal(services.config.paths)
         self._has_result = earlier is not None and bool(earlier.heads)
 
     def poll(self) -> None:
         """The queue's own poll brings the pull requests and the base up to date."""
+        if monotonic() >= self._retry_at:
+            self._retry_at = math.inf
+            self._rehearsed = None
 
     def catch_up(self, running: Collection[str]) -> None:
         services = self._services
@@ -49,6 +56,7 @@ class RehearsalSource:
 
     def _rehearse(self, worker: Worker) -> None:
         with suppress(Stopped):
-            worker.with_retries(partial(rehearse, self._services, worker))
+            if worker.with_retries(partial(rehearse, self._services, worker)).problem:
+                self._retry_at = monotonic() + _SECONDS_AFTER_A_PROBLEM
             return
         self._rehearsed = None  # it was cut short, perhaps only while the store is made again

@@ -20,6 +20,11 @@ class ChangedSources:
     is_whole: bool
 
     @property
+    def with_only_new_comments(self) -> list[str]:
+        """The paths of the code files in which nothing but comments has changed."""
+        return [source.path for source in self.code if changes_only_comments(source)]
+
+    @property
     def changes_only_comments(self) -> bool:
         """True if code files have changed, but only in their comments."""
         code = [source for source in self.code if not _is_prose(source.path)]

@@ -7,11 +7,13 @@ from factory.config.settings import Settings
 from factory.gates.test_files import TestFiles, rust_test_modules
 from factory.issues.run.context import StepContext
 from factory.issues.run.results import Step
-from factory.suites.report import TestReport
+from factory.suites.compare import is_rewritten
+from factory.suites.report import TestCase, TestReport
 from factory.workspace.commands import TestRun
 
 LONGEST_OUTPUT = 16_000  # characters of a test run's output that the journal keeps
 
+_MOST_EXAMINED = 20
 _WHY_NO_ANSWER = {"timeout": "the tests timed out", "unprepared": "set-up or generation failed"}
 
 
@@ -35,9 +37,14 @@ def changed_test_paths(context: StepContext) -> list[str]:
     return [path for path in changed if files.is_test(path) or files.is_runner_config(path)]
 
 
-def code_with_other_tests(context: StepContext, *, code_of: str, tests_of: str) -> str:
-    """Makes a commit that has the code of one commit, and the changed tests as another has them."""
-    return context.store.graft(code_of, tests_of, changed_test_paths(context))
+def code_with_other_tests(
+    context: StepContext, *, code_of: str, tests_of: str, also: Sequence[str] = ()
+) -> str:
+    """Makes a commit that has the code of one commit, and the changed tests as another has them.
+
+    The paths in `also` go with the tests.
+    """
+    return context.store.graft(code_of, tests_of, [*changed_test_paths(context), *also])
 
 
 def runnable_tests(context: StepContext) -> list[str]:
@@ -47,6 +54,32 @@ def runnable_tests(context: StepContext) -> list[str]:
     left_out = listed.subjects("never-ran") if listed else []
     changed = [file.path for file in context.change.files if file.exists]
     return [path for path in changed if files.is_runnable(path) and path not in left_out]
+
+
+def changed_test_texts(context: StepContext) -> dict[str, tuple[str | None, str | None]]:
+    """Each changed test file's text before and after."""
+    change = context.change
+    files = test_files_of(context)
+    texts = {}
+    for file in change.files:
+        if files.is_runnable(file.path):
+            before = context.store.read(change.old, file.path) if file.existed else None
+            after = context.store.read(change.new, file.path) if file.exists else None
+            texts[file.path] = (before, after)
+    return texts
+
+
+def are_untouched(context: StepContext, cases: Sequence[TestCase]) -> bool:
+    """True if there are some, the base has each of them, and the change rewrites none."""
+    base = base_report(context) if cases else None
+    if base is None:
+        return False
+    on_base = {case.id for case in base.cases if not case.is_load_error}
+    if any(case.id not in on_base for case in cases):
+        return False
+    texts = changed_test_texts(context)
+    # Where a whole file counts as one test, its id is its path.
+    return not any(case.id in texts or is_rewritten(case, texts) for case in cases[:_MOST_EXAMINED])
 
 
 def command_for(settings: Settings, paths: Sequence[str]) -> str | None:

@@ -3,7 +3,9 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from time import monotonic
+from time import monotonic, time
+
+import psutil
 
 from factory.config.load import Config
 from factory.state.stored import read_stored, write_stored
@@ -27,6 +29,12 @@ class SuiteResult:
     seconds: float = 0  # of `test_command`
     total_seconds: float = 0  # with generation and any set-up
     has_report: bool = False
+    at: float = 0  # when it ended, in seconds since the epoch
+
+    @property
+    def is_of_this_loop(self) -> bool:
+        """False if an earlier loop ran it. The machine may have changed since."""
+        return self.at >= psutil.Process().create_time()
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,7 @@ def summarised(test_run: TestRun) -> SuiteResult:
         failed_tests=tuple(case.id for case in failed[:_MOST_FAILURES]),
         seconds=test_run.seconds,
         has_report=test_run.report is not None,
+        at=time(),
     )
 
 

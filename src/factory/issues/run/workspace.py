@@ -108,6 +108,8 @@ class IssueWorkspace:
         def run_tests() -> TestRun:
             if again:
                 self.test_checkout.remove()  # the fault may be in what set-up installed
+            elif (known := self._results.result(commit)) and known.passed and known.is_of_this_loop:
+                return TestRun("pass")  # as after the merge of what a rehearsal has tested
             return self.run_suite(commit)
 
         passes = self._base_health.verdict(commit)

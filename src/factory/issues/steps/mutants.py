@@ -49,6 +49,8 @@ def mutants(context: StepContext) -> Record:
 
     deadline = monotonic() + settings.mutant_seconds - proof.repeat_seconds
     tests = _tests_to_run(context, deadline, are_inline=bool(proof.paths))
+    report = context.workspace.suite_report(context.run.candidate)
+    passing = {case.id for case in report.cases} if report else set()
     findings = []
     is_out_of_time = False
     for mutant in chain([first], made):
@@ -57,7 +59,7 @@ def mutants(context: StepContext) -> Record:
         if test_run is None:
             is_out_of_time = True
             break
-        if fate := _fate(test_run):
+        if fate := _fate(test_run, passing):
             path = one_line(mutant.path)
             change = one_line(mutant.change, 200)
             findings.append(Finding(fate, path, mutant.line, change, one_line(mutant.code, 120)))
@@ -93,15 +95,18 @@ def _run_on(context: StepContext, mutant: Mutant, tests: _Tests, deadline: float
     return None if was_cut_off else test_run
 
 
-def _fate(test_run: TestRun) -> FindingKind | None:
+def _fate(test_run: TestRun, passing: set[str]) -> FindingKind | None:
     """None for a mutant that does not compile or load: any test would seem to kill that."""
     if test_run.passed:
         return "survived"
     if test_run.result == "timeout":
         return "killed"
     failed = test_run.report.failed if test_run.report else []
-    if failed:
-        return None if all(case.is_load_error for case in failed) else "killed"
+    if any(not case.is_load_error for case in failed):
+        return "killed"
+    # A script that asserts as it loads is a test in its own right.
+    if failed and not any(case.id in passing for case in failed):
+        return None
     if test_run.result == "unprepared" or did_not_compile(test_run.output):
         return None
     return "killed"

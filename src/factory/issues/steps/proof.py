@@ -17,6 +17,7 @@ from factory.workspace.commands import TestRun
 
 _MOST_NAMED = 20
 _HOLDS = "the changed tests fail without this change and pass with it"
+_NOT_RUN_ON_CHANGE = "the tests that fail without this change do not run with it"
 _PASS_ANYWAY = "the changed tests pass without this change too"
 
 
@@ -92,7 +93,8 @@ def _try_tests_on_old_code(context: StepContext) -> _Verdict:
     tests = [file.path for file in change.files if file.exists and files.is_test(file.path)]
     if not tests:
         return _without_a_failing_test(context, "no test was added or changed")
-    if changed_sources(context).changes_only_comments:
+    sources = changed_sources(context)
+    if sources.changes_only_comments:
         return _Verdict(ProofResult.MISSING, "outside the tests, it changes only comments")
 
     runnable = suite.runnable_tests(context)
@@ -101,27 +103,33 @@ def _try_tests_on_old_code(context: StepContext) -> _Verdict:
         return _without_a_failing_test(context, "the whole suite runs none of the changed tests")
 
     command = suite.command_for(context.settings, runnable)
-    if command and not workspace.run_tests(change.new, command).passed:
-        if workspace.run_tests(change.new, command).passed:
+    if command and not (on_change := workspace.run_tests(change.new, command)).passed:
+        if not workspace.run_tests(change.new, command).passed:
+            command = None  # the command does not work, or these tests need the others
+        elif not _only_other_tests_fail(context, on_change):
             return _FLAKY_ON_CHANGE
-        command = None  # the command does not work, or these tests need the others
 
-    verdict = _judge(context, command)
+    # New comments go along, so that a test which only looks for them passes there too.
+    old_code = suite.code_with_other_tests(
+        context, code_of=change.old, tests_of=change.new, also=sources.with_only_new_comments
+    )
+    verdict = _judge(context, old_code, command)
     if command and has_helpers and verdict.reason == _PASS_ANYWAY:
-        return _judge(context, None)  # a changed helper or fixture may matter to any test
+        return _judge(context, old_code, None)  # a changed helper or fixture may matter to any test
     return verdict
 
 
-def _judge(context: StepContext, command: str | None) -> _Verdict:
+def _judge(context: StepContext, old_code: str, command: str | None) -> _Verdict:
     """`command` has just passed on the candidate. Without one, the whole suite serves."""
     change = context.change
-    old_code = suite.code_with_other_tests(context, code_of=change.old, tests_of=change.new)
     first = context.workspace.run_tests(old_code, command)
     if why := suite.why_no_answer(first):
         return _Verdict(ProofResult.INCONCLUSIVE, f"{why} on the base's code")
     failures = _failures(context, first)
     if first.passed and not failures:
         return _without_a_failing_test(context, _PASS_ANYWAY)
+    if not failures and first.report and first.report.failed:
+        return _Verdict(ProofResult.MISSING, _NOT_RUN_ON_CHANGE)
     if not _pass_on_the_base_itself(context, command):
         return _BASE_FAILS
 
@@ -149,18 +157,14 @@ def _repeat_whole_suite(
     on_change = run_on(context.change.new)
     if suite.why_no_answer(on_change):
         return once
-    if on_change.passed or _only_other_tests_fail(context, on_change, verdict):
+    if on_change.passed or _only_other_tests_fail(context, on_change):
         return verdict
     return _FLAKY_ON_CHANGE if on_change.report else _FLAKY_SUITE
 
 
-def _only_other_tests_fail(context: StepContext, test_run: TestRun, verdict: _Verdict) -> bool:
-    """True if the failures are old tests that are no part of the proof, and so mere flakes."""
-    base = suite.base_report(context)
-    if base is None or test_run.report is None or not test_run.report.failed:
-        return False
-    others = {case.id for case in base.cases} - {failure.subject for failure in verdict.failures}
-    return all(case.id in others for case in test_run.report.failed)
+def _only_other_tests_fail(context: StepContext, test_run: TestRun) -> bool:
+    """True if the failures are of untouched tests, which passed just now, and so are flakes."""
+    return test_run.report is not None and suite.are_untouched(context, test_run.report.failed)
 
 
 def _repeated(context: StepContext, once: _Verdict, second: TestRun) -> _Verdict:
@@ -188,15 +192,19 @@ def _failures(context: StepContext, on_old_code: TestRun) -> tuple[Finding, ...]
     if on_old_code.report is None:
         return ()
     report = context.workspace.suite_report(context.change.new)
-    on_change = {case.id: case.outcome for case in report.cases} if report else {}
+    cases = report.cases if report else ()
+    on_change = {case.id: case.outcome for case in cases}
+    # Two commands may give one test other ids, and parameters may be drawn afresh.
+    passing = {case.plain_name for case in cases if case.outcome == "passed"}
 
     failures = []
     for case in on_old_code.report.cases:
         if case.outcome == "passed" or on_change.get(case.id, "passed") != "passed":
             continue
+        may_have_other_id = case.outcome == "failed" and (not report or case.plain_name in passing)
         if case.is_load_error:
             failures.append(Finding("proves-at-import", case.file or case.id))
-        elif case.outcome == "failed" or case.id in on_change:
+        elif case.id in on_change or may_have_other_id:
             failures.append(Finding("proves", case.id, detail=case.outcome))
     return tuple(failures)
 

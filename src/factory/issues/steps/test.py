@@ -72,16 +72,9 @@ def _run_past_flakes(context: StepContext) -> tuple[TestRun, list[str]]:
 
 def _may_be_flakes(context: StepContext, failed: list[TestCase]) -> bool:
     """True if the change touched none of these tests, and they do not fail again on their own."""
-    base = suite.base_report(context) if failed else None
-    if base is None:
+    if not suite.are_untouched(context, failed):
         return False
-    on_base = {case.id for case in base.cases if not case.is_load_error}
     files = sorted({case.file for case in failed})
-    if any(case.id not in on_base for case in failed):
-        return False
-    if not all(context.change.only_adds_to(file) for file in files if file):
-        return False
-
     command = suite.command_for(context.settings, files)
     if command is None:
         return True

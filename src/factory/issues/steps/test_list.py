@@ -27,7 +27,7 @@ def test_list(context: StepContext) -> Record:
     if report is None:
         return context.record(TestListResult.NO_REPORT)
 
-    changes = compare_suites(suite.base_report(context), report, _changed_tests(context))
+    changes = compare_suites(suite.base_report(context), report, suite.changed_test_texts(context))
     names: dict[FindingKind, list[str]] = {
         "skipped": changes.skipped,
         "never-ran": changes.never_ran,
@@ -45,19 +45,6 @@ def test_list(context: StepContext) -> Record:
     text = "\n".join(f"{one_line(each.subject)}: {_WORDS[each.kind]}" for each in findings)
     context.log("PROOF", f"round {context.round}: not every test runs: {text[:300]}")
     return context.record(result, text, findings=findings)
-
-
-def _changed_tests(context: StepContext) -> dict[str, tuple[str | None, str | None]]:
-    """Each changed test file's text before and after."""
-    change = context.change
-    files = suite.test_files_of(context)
-    texts = {}
-    for file in change.files:
-        if files.is_runnable(file.path):
-            before = context.store.read(change.old, file.path) if file.existed else None
-            after = context.store.read(change.new, file.path) if file.exists else None
-            texts[file.path] = (before, after)
-    return texts
 
 
 def _evidence(record: Record, run: Run) -> Evidence:
