@@ -13,6 +13,8 @@ from factory.config.load import Config
 from factory.engine.jobs import Source
 from factory.engine.preflight import machine_checks, queue_checks
 from factory.engine.run_control import RunControl, TimeWindow
+from factory.issues.lessons.checks import why_it_cannot_learn
+from factory.issues.lessons.source import LearningSource
 from factory.issues.pulls.rehearsal_source import RehearsalSource
 from factory.issues.queue.scope import Scope
 from factory.issues.queue.source import IssueSource
@@ -56,6 +58,10 @@ def work_queue(
         checks += tested_code_checks(config, launcher)
 
     checks += tracker.push_checks()
+    learns = config.settings.learn and not scope.is_single
+    if learns and fleet and (warnings := why_it_cannot_learn(agents.planner)):
+        checks += warnings
+        learns = False
 
     drain = drain or scope.is_single
     command = "run --once" if scope.is_single else "run"
@@ -70,6 +76,8 @@ def work_queue(
             schedules = ScheduleSource(session, stored, drain=drain)
 
         with open_sources(services, session.control, scope) as sources:
+            if learns:
+                sources.insert(0, LearningSource(services))
             if review:
                 reviews = review_source(
                     session, tracker, services.store, services.origin, drain=drain

@@ -39,6 +39,8 @@ COMMANDS = [
     "watch",
     "show",
     "report",
+    "stats",
+    "lessons",
     "schedule",
     "health",
     "design",

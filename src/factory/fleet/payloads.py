@@ -44,6 +44,7 @@ class IssueBrief:
     settings: dict[str, Any]
     login: str | None  # the issue is assigned to this user, whoever's token the worker has
     pull: int | None  # the pull request that the work follows up or builds on
+    lessons: tuple[str, ...] = ()  # those that go into prompts
 
     @classmethod
     def of(cls, services: Services, admission: Admission | None, runs: list[Run]) -> "IssueBrief":
@@ -58,16 +59,16 @@ class IssueBrief:
 
         settings = services.config.settings.model_dump(include=_SHARED_SETTINGS)
         login = services.tracker.login
-        return cls(
-            admission, _without_old_texts(runs), settings, login, pull.number if pull else None
-        )
+        number = pull.number if pull else None
+        return cls(admission, _without_old_texts(runs), settings, login, number, services.lessons)
 
     def applied_to(self, services: Services) -> Services:
-        """A worker's services, with the coordinator's shared settings and user."""
+        """A worker's services, with the coordinator's shared settings, user and lessons."""
         shared = {key: value for key, value in self.settings.items() if key in _SHARED_SETTINGS}
         settings = services.config.settings.model_copy(update=shared)
         services.tracker.login = self.login
-        return replace(services, config=replace(services.config, settings=settings))
+        config = replace(services.config, settings=settings)
+        return replace(services, config=config, coordinators_lessons=self.lessons)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from factory.agents.roles import Agents
 from factory.config.crons import crons_denied
 from factory.config.load import Config
 from factory.gates.denied import denied_patterns
+from factory.issues.lessons.book import lessons_for_prompts
 from factory.issues.run.base_health import BaseHealth
 from factory.issues.run.suite_results import SuiteResults
 from factory.process.launcher import Launcher
@@ -28,6 +29,14 @@ class Services:
     agents: Agents
     base_health: BaseHealth
     machine: str | None = None  # this machine's name, if it is a fleet worker
+    coordinators_lessons: tuple[str, ...] | None = None  # set on a fleet worker
+
+    @property
+    def lessons(self) -> tuple[str, ...]:
+        """Those that go into prompts."""
+        if self.coordinators_lessons is not None:
+            return self.coordinators_lessons
+        return lessons_for_prompts(self.config)
 
     @property
     def denied_patterns(self) -> list[str]:

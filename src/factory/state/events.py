@@ -37,7 +37,7 @@ EventName = Literal[
     "FALLBACK",
     # How a job on an issue ends, and what becomes of its pull request.
     "PR", "FOLLOWUP", "BLOCKED", "ASKED", "SPLIT", "STOPPED", "merged", "closed",
-    "RERUN", "TAKEOVER",
+    "RERUN", "TAKEOVER", "LEARN",
     "SCHEDULE",
 ]
 # fmt: on

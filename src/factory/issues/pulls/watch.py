@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from factory.issues.pulls.ending import note_end
 from factory.issues.pulls.follow import FollowUp, PullContext, PullHistory, follow, history_of
 from factory.issues.run.journal import Journal
 from factory.issues.services import Services
@@ -237,6 +238,7 @@ class PullWatch:
         folder = self._paths.issue_folder(pull.issue)
         state = read_pull_state(folder)
         if pull.state != "open" and state and state.pull == pull.number:
+            note_end(self._services, pull)
             events = self._services.events
             events.emit(pull.state, pull.url, pull.issue, details={"pull": pull.number})
             delete_pull_state(folder)

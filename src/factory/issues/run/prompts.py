@@ -25,6 +25,7 @@ def step_prompt(context: StepContext, **values: object) -> str:
     changed = context.store.change(base, run.snapshot).paths if run.snapshot != base else []
     notes = context.workspace.worktree.notes
     shared = shared_values(context.services, context.number, run, base, notes, changed)
+    shared["lessons"] = context.services.lessons
     return render_prompt(context.action.step, round=context.round, **shared, **values)
 
 
@@ -54,6 +55,7 @@ def shared_values(
     return {
         "steering": steering_texts,
         "guidance": guidance,
+        "lessons": (),  # a refiner gets none
         "number": number,
         "ticket": whole.ticket,
         "completed": whole,
