@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 from factory.config.paths import Paths
+from factory.issues.lessons.book import read_book
 from factory.issues.run.journal import read_runs
+from factory.state.pull_ends import read_pull_ends
 from tests.chaos import repeats_in_agents_log, run_chaos
 from tests.harness import DRAFT, GOOD_BUILD, TWO_PARTS, UserMachine, claude_result, ticket
 from tests.standin import GitHub
@@ -59,10 +61,13 @@ class KillBefore:
             thread == "maintenance" and event == "http.client.send"
         )
         if is_observed and (effect := describe(event, args)):
-            if self.count == self.target:
-                os.kill(os.getpid(), signal.SIGKILL)
-            self.count += 1
-            os.write(self.file, f"{effect}\n".encode())
+            self.note(effect)
+
+    def note(self, effect):
+        if self.count == self.target:
+            os.kill(os.getpid(), signal.SIGKILL)
+        self.count += 1
+        os.write(self.file, f"{effect}\n".encode())
 
 
 def describe(event, args):
@@ -321,6 +326,72 @@ def test_a_kill_during_a_follow_up_changes_nothing(tmp_path, cause, shard):
         assert state == undisturbed, (
             f"killed between {effects[point - 1]!r} and {effects[point]!r} ({point})"
         )
+
+
+class KillFromTheEndOn(KillBefore):
+    """Also observes the poll, while it notes the end of a pull request."""
+
+    is_past_the_end = False
+
+    def on_event(self, event, args):
+        is_first = event == "os.rename" and Path(args[1]).parent.name == "learning"
+        is_a_write = event in ("os.rename", "os.remove") and ".loop" in Path(args[0]).parts
+        if threading.current_thread() is not threading.main_thread():
+            super().on_event(event, args)
+        elif is_a_write and (is_first or self.count) and not self.is_past_the_end:
+            name = Path(args[event == "os.rename"]).name
+            self.is_past_the_end = name == "following.json"
+            self.note(f"{event} {name}")
+
+
+def lesson(folder, kill_at):
+    """Learns from a pull request that a maintainer has corrected. Returns like `run_issue`."""
+    with GitHub(folder) as fake_github:
+        user_machine = UserMachine(folder, fake_github)
+        user_machine.configure(
+            sandbox_agents=False, sandbox_commands=False, learn=True, rehearse=False, mutants=0
+        )
+        user_machine.script("learn", "echo LESSON: Say it twice.")
+        user_machine.add()
+        user_machine.drain()
+        fake_github.commit("loop/issue-1", {"src/1": "done done\n"})
+        fake_github.merge(2)
+
+        paths = Paths(user_machine.root)
+        listing = folder / "effects"
+        killer = KillFromTheEndOn(kill_at, listing, "learn")
+        first = user_machine.loop("run", "--drain", status=None, prelude=killer)
+        if kill_at >= 0:
+            assert first.returncode == -signal.SIGKILL
+            is_saved = bool(read_book(paths).lessons)
+            paid = len(user_machine.calls)
+            user_machine.drain()
+            assert user_machine.calls[paid:] == ([] if is_saved else ["1-learn-1"])
+        return listing.read_text().splitlines(), {
+            "lessons": [(each.text, len(each.sources)) for each in read_book(paths).lessons],
+            "ends": [end.was_corrected for end in read_pull_ends(paths.issue_folder(1))],
+            "waiting": list(user_machine.state.glob("learning/*.json")),
+            "checkouts": list(user_machine.home.glob(".loop-factory/*/learning/*")),
+        }
+
+
+@pytest.mark.parametrize(
+    "shard", [0, *(pytest.param(n, marks=pytest.mark.full_size) for n in range(1, SHARDS))]
+)
+def test_a_kill_while_it_learns_loses_no_lesson_and_repeats_no_saved_answer(tmp_path, shard):
+    effects, undisturbed = lesson(tmp_path / "undisturbed", -1)
+    assert undisturbed == {
+        "lessons": [("Say it twice.", 1)],
+        "ends": [True],
+        "waiting": [],
+        "checkouts": [],
+    }
+    assert {"os.rename ended.json", "os.rename lessons.json"} <= set(effects)
+
+    # From the last, so that the first shard has a kill after the answer is saved.
+    for point in range(len(effects) - 1 - shard, -1, -SHARDS):
+        _, state = lesson(tmp_path / str(point), point)
+        assert state == undisturbed, f"killed before {effects[point]!r} ({point})"
 
 
 def test_a_small_chaos_run_finds_no_problem(tmp_path):
