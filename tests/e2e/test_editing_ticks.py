@@ -44,6 +44,9 @@ def test_ticks_add_to_one_pull_request_and_start_afresh_after_its_merge(user_mac
     assert not (user_machine.root / "a").exists() and user_machine.status["issues"] == []
     assert git(user_machine.root, "branch", "--list", "loop/*") == ""
 
+    [item] = json.loads(user_machine.loop("report", "--json").stdout)["needs_you"]
+    assert item["link"].endswith("/pull/1")
+
     fake_github.merge(pull.number, "squash")
     tick(user_machine, "echo c > c; echo Added c.")
     assert changed(fake_github) == ["c"]

@@ -114,6 +114,9 @@ def test_the_daily_dollars_pause_the_loop_and_outlast_it(user_machine):
         assert process.wait(60) == 0
 
     assert user_machine.steps(1) == ["plan", "build"]
+    status = user_machine.loop("status").stdout
+    assert "Spent in 24 h: $0.02" in status and "(200 tokens, $0.02)" in status
+    assert "$0.02 of $0.02 in 24 h" in user_machine.loop("watch").stdout
 
 
 def test_a_maintainers_label_chooses_the_builder(user_machine, fake_github):

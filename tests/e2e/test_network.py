@@ -43,6 +43,9 @@ def test_each_refused_host_is_logged_once_and_kept_for_each_issue(closed):
     assert warnings[0].startswith("#1 the sandbox refused docs.test:80")
     assert 'add "docs.test" to network_allow' in warnings[0]
 
+    for page in (closed.loop("report").stdout, closed.loop("show", 2).stdout):
+        assert page.count('add "docs.test" to network_allow') == 1
+
     paths = Paths(closed.root)
     assert refused_hosts(paths, since=now() - timedelta(hours=1)) == [
         RefusedHost("docs.test:80", "docs.test", [1, 2]),

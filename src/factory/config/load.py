@@ -131,6 +131,8 @@ def _explain(error: ErrorDetails) -> str:
     if kind == "string_too_short" or error["input"] is None:
         return f"{key}: {given} is no value: give one, or leave it out"
 
+    if kind == "float_type" and key.endswith(("_seconds", "_timeout")):
+        return f"{key}: it should be a number of seconds, with no quotes or unit, not {given}"
     expected = _EXPECTED.get(kind) or error["msg"].removeprefix("Input should be ")
     return f"{key}: it should be {expected}, not {given}"
 

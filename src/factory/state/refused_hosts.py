@@ -1,7 +1,9 @@
 """Reads back from the history the hosts that the closed network refused."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from factory.config.paths import Paths
 from factory.state.events import read_whole_history
@@ -23,13 +25,20 @@ def refused_hosts(
     paths: Paths, *, since: datetime | None = None, issue: int | None = None
 ) -> list[RefusedHost]:
     """Returns the hosts in the order of their first refusal, one for each entry to add."""
+    return refused_hosts_in(
+        (each for each in read_whole_history(paths, since) if _is_since(each.get("at"), since)),
+        issue,
+    )
+
+
+def refused_hosts_in(
+    history: Iterable[dict[str, Any]], issue: int | None = None
+) -> list[RefusedHost]:
     found: dict[str, RefusedHost] = {}
-    for event in read_whole_history(paths, since):
+    for event in history:
         host = event.get("refused_host")
         number = event.get("number")
         if not isinstance(host, str) or issue not in (None, number):
-            continue
-        if since and not _is_since(event.get("at"), since):
             continue
 
         entry = str(event.get("allow_entry") or host)
@@ -39,7 +48,9 @@ def refused_hosts(
     return list(found.values())
 
 
-def _is_since(at: object, since: datetime) -> bool:
+def _is_since(at: object, since: datetime | None) -> bool:
+    if since is None:
+        return True
     try:
         return datetime.fromisoformat(str(at)).timestamp() >= int(since.timestamp())
     except ValueError:

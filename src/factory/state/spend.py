@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from factory.config.paths import Paths
-from factory.config.settings import Settings
 from factory.model.clock import now
 from factory.state.stored import append_stored, read_stored_lines
+
+if TYPE_CHECKING:  # the settings are slow to import, and `loop status` reads the spend
+    from factory.config.settings import Settings
 
 _DAY = timedelta(days=1)
 _KEPT = timedelta(days=3)
@@ -54,7 +57,7 @@ class Spend:
     def usd_in_last_24_hours(self) -> float:
         return sum(spent.usd for spent in self._recent())
 
-    def used_up_budget(self, settings: Settings) -> UsedUpBudget | None:
+    def used_up_budget(self, settings: "Settings") -> UsedUpBudget | None:
         """A daily budget that allows no further agent run."""
         tokens = settings.max_daily_tokens
         if tokens and (until := self.over_budget_until(tokens)):

@@ -25,6 +25,7 @@ from factory.state.spend import Spend
 from factory.state.status import Status, read_status
 from factory.text.plain import one_line
 from factory.ui.formatting import (
+    format_dollars,
     format_duration,
     format_time,
     format_tokens,
@@ -111,6 +112,14 @@ class Dashboard:
         return title
 
     def _limits(self, status: Status) -> Iterator[str]:
+        dollars = format_dollars(self._spend.usd_in_last_24_hours())
+        if self._settings.max_daily_usd:
+            yield f"{dollars} of {format_dollars(self._settings.max_daily_usd)} in 24 h"
+        elif self._spend.usd_in_last_24_hours():
+            yield f"{dollars} in 24 h"
+        if self._settings.max_issue_usd:
+            yield f"{format_dollars(self._settings.max_issue_usd)} an issue"
+
         spent = self._spend.last_24_hours()
         budget = self._settings.max_daily_tokens
         if budget:
@@ -284,6 +293,8 @@ def _time_since(stored: str | None) -> str:
 
 def _tokens(row: IssueRow | ReviewRow) -> str:
     tokens = row.get("tokens")
+    if tokens is not None and (dollars := format_dollars(row.get("cost_usd"))):
+        return f"{dollars}, {format_tokens(tokens)}"
     return "" if tokens is None else f"{format_tokens(tokens)} tokens"
 
 

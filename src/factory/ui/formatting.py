@@ -31,6 +31,11 @@ def format_duration(seconds: float) -> str:
     return f"{rest}s"
 
 
+def format_dollars(usd: float | None) -> str:
+    """Empty for an amount that nobody reported."""
+    return "" if usd is None else f"${usd:,.2f}"
+
+
 def format_tokens(tokens: float) -> str:
     if tokens >= 999_950:  # which would round to 1000.0k
         return f"{tokens / 1e6:.1f}M"

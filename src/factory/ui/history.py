@@ -1,5 +1,6 @@
 """Reads the history of events, and sums up its spending, reviews and scheduled prompts."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -89,6 +90,13 @@ class ScheduleActivity:
         """What went wrong with the last tick, to follow "The schedule". Empty if nothing did."""
         problems = {"failed": "fails", "missed": "was missed"}
         return problems.get(self.ticks[-1]["result"], "")
+
+    @property
+    def last_change(self) -> str:
+        """Where its last tick with `--edit` put a change. Empty if none did."""
+        answers = [tick["answer"] for tick in self.ticks if tick["result"] == "pr"]
+        match = re.match(r"(the branch )?\S+", answers[-1]) if answers else None
+        return match[0] if match else ""
 
     @property
     def counts(self) -> str:

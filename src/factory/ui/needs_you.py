@@ -181,6 +181,15 @@ def pull_item(paths: Paths, pull: OpenPull, status: Status) -> ActionItem:
     return ActionItem(kind, title, detail, action, number, pull.issue.link)
 
 
+def edit_item(schedule: ScheduleActivity) -> ActionItem:
+    where = schedule.last_change
+    title = f"The schedule {schedule.id} made a change"
+    link = where if where.startswith("http") else ""
+    return ActionItem(
+        "schedule", title, f"See {where}.", "Read it, if it is still open.", link=link
+    )
+
+
 def schedule_item(paths: Paths, schedule: ScheduleActivity) -> ActionItem:
     title = one_line(f"The schedule {schedule.id} {schedule.problem}")
     detail = one_line(schedule.shown_ticks[-1]["answer"])

@@ -12,14 +12,17 @@ from functools import cached_property
 from factory.config.paths import Paths
 from factory.model.clock import now
 from factory.state.red_base import read_red_base
+from factory.state.refused_hosts import refused_hosts_in
 from factory.state.rehearsal import read_rehearsal
 from factory.text.plain import count, one_line
 from factory.ui import needs_you
 from factory.ui.history import Spending, latest_reviews, read_history, schedule_activity
 from factory.ui.issue_summary import IssueSummary
 from factory.ui.known_issues import KnownIssues
+from factory.ui.lessons import new_lessons
 from factory.ui.merges import MergePlan
 from factory.ui.needs_you import ActionItem
+from factory.ui.stats import scoreboard_headline
 from factory.ui.status_text import queued_rows
 
 _HEADLINE_LABELS = {
@@ -31,7 +34,7 @@ _HEADLINE_LABELS = {
     "working": "being worked",
 }
 _STATES_WITH_A_SECTION = ("pr", "blocked", "asked")
-_EVENTS = ("USAGE", "REVIEW", "WARN", "tick", "missed")
+_EVENTS = ("USAGE", "REVIEW", "WARN", "refused", "tick", "missed")
 _MOST_QUEUE_ROWS = 20
 # `https://github.com/team/app/pull/12`
 _REPO_OF_LINK = re.compile(r"(https?://.+)/(?:issues|pull)/\d+")
@@ -67,6 +70,9 @@ class Report:
         self.spending = Spending(self._history)
         self.reviews = latest_reviews(self._history)
         self.schedules = schedule_activity(self._history)
+        self.refused_hosts = refused_hosts_in(self._history)
+        self.new_lessons = new_lessons(paths, since)
+        self.scoreboard = scoreboard_headline(paths)
 
     @property
     def name(self) -> str:
@@ -117,6 +123,7 @@ class Report:
                 items.append(item)
         items += [needs_you.pull_item(paths, pull, self.status) for pull in self.plan.pulls]
         items += [needs_you.schedule_item(paths, each) for each in self.schedules if each.problem]
+        items += [needs_you.edit_item(each) for each in self.schedules if each.last_change]
         return sorted(items, key=needs_you.by_urgency)
 
     def issue_link(self, issue: IssueSummary) -> str:

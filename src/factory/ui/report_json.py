@@ -54,6 +54,9 @@ def report_data(report: Report) -> _Data:
             }
             for schedule in report.schedules
         ],
+        "refused_hosts": list(map(asdict, report.refused_hosts)),
+        "new_lessons": [{"id": each.id, "text": each.text} for each in report.new_lessons],
+        "scoreboard": report.scoreboard,
         "spend": {
             **_usage(spending.total),
             "runs": spending.runs,

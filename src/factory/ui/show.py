@@ -8,11 +8,14 @@ from factory.issues.run.results import (
     CommitResult,
     HaltResult,
     MergeResult,
+    MutantsResult,
     OldTestsResult,
     PrepareResult,
     PushResult,
     RefineResult,
+    TestListResult,
 )
+from factory.state.refused_hosts import refused_hosts
 from factory.text.plain import one_line, printable
 from factory.text.templates import render
 from factory.ui.formatting import format_duration, format_time, on_machine
@@ -32,7 +35,10 @@ _UNLISTED_RESULTS = (
     RefineResult.UNUSABLE,
     PrepareResult.OK,
     CommitResult.OK,
+    TestListResult.OK,
+    TestListResult.NO_REPORT,
     OldTestsResult.UNTOUCHED,
+    MutantsResult.NOT_TRIED,
     PushResult.OK,
     MergeResult.OK,
     HaltResult.OK,
@@ -48,6 +54,7 @@ def show_text(issue: IssueSummary, paths: Paths) -> str:
         state_line=_state_line(issue),
         duration=format_duration(issue.seconds),
         last_step_at=format_time(issue.last_step_at),
+        refused_hosts=refused_hosts(paths, issue=issue.number),
         run_lines=_run_lines(issue.runs),
         folder=paths.issue_folder(issue.number).relative_to(paths.root),
     )

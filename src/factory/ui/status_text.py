@@ -6,7 +6,7 @@ from factory.state.lock import live_holder
 from factory.state.rows import IssueRow, QueueRow, ReviewRow, WorkerRow
 from factory.state.status import Status
 from factory.text.plain import one_line
-from factory.ui.formatting import join_present, on_machine
+from factory.ui.formatting import format_dollars, join_present, on_machine
 
 
 def status_lines(status: Status) -> list[str]:
@@ -17,6 +17,8 @@ def status_lines(status: Status) -> list[str]:
     if paused := status["paused"]:
         until = f"; until {paused['until']}" if paused["until"] else ""
         lines.append(f"Paused: {paused['reason']}{until}")
+    if dollars := status.get("cost_usd_24h"):
+        lines.append(f"Spent in 24 h: {format_dollars(dollars)}")
 
     lines += [f"worker {row['worker']}: {worker_activity(row)}" for row in other_work(status)]
     issues = sorted(unqueued_rows(status), key=lambda row: row["number"])
@@ -122,8 +124,10 @@ def _issue_line(row: IssueRow, activity: str) -> str:
         detail = row["note"]
 
     machine = on_machine(row["machine"])
-    tokens = "" if row["tokens"] is None else f" ({row['tokens']:,} tokens)"
-    return f"#{row['number']} {row['state']}{machine}: {row['title']}: {detail}{tokens}"
+    tokens = "" if row["tokens"] is None else f"{row['tokens']:,} tokens"
+    spent = join_present(", ", tokens, format_dollars(row["cost_usd"]))
+    line = f"#{row['number']} {row['state']}{machine}: {row['title']}: {detail}"
+    return f"{line} ({spent})" if spent else line
 
 
 def _queue_line(row: QueueRow) -> str:

@@ -109,9 +109,12 @@ class _Trial:
         heads = {issue: pull.head for issue, pull in self._pulls.items()}
         order, needs = self._merge_order()
         order, conflicts = without_clashes(order, needs, self._conflict)
-        if order and self._fail(order) and self._base_fails():
-            return Rehearsal(self._base, heads, problem="the base's own tests fail")
-        order, failures = without_clashes(order, needs, self._fail)
+        try:
+            if order and self._fail(order) and self._base_fails():
+                raise _CannotTell("the base's own tests fail")
+            order, failures = without_clashes(order, needs, self._fail)
+        except _CannotTell as problem:
+            return Rehearsal(self._base, heads, problem=str(problem))
 
         clashes = []
         for issues in conflicts:
