@@ -26,8 +26,10 @@ class Correction:
     def patch(self, store: Store) -> str:
         """For a merge, only how its conflicts were resolved."""
         if self.amends:
-            return store.git("diff-tree", "-r", *_PATCH, self.amends, self.commit)
-        return store.git("log", "-1", "--format=", "--remerge-diff", *_PATCH, self.commit, "--")
+            command = ["diff-tree", "-r", *_PATCH, self.amends]
+        else:
+            command = ["log", "-1", "--format=", "--remerge-diff", "--no-show-signature", *_PATCH]
+        return store.git.maybe(*command, self.commit, "--") or ""
 
 
 @dataclass(frozen=True)

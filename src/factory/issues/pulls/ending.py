@@ -14,6 +14,7 @@ from factory.model.errors import PermanentError
 from factory.model.pulls import OwnPull, PullComment
 from factory.state.pull_ends import PullEnd, read_pull_ends, save_pull_end
 from factory.tickets.comments import LOOP_COMMAND
+from factory.workspace.git import GitError
 
 
 def note_end(services: Services, pull: OwnPull) -> None:
@@ -62,7 +63,11 @@ def _peoples_commits(
 
     ends = read_pull_ends(services.config.paths.issue_folder(pull.issue))
     earlier_heads = [end.head for end in ends if end.pull != pull.number and end.head]
-    return corrections(store, pull.head, runs, store.tip(base) or base, earlier_heads)
+    try:
+        return corrections(store, pull.head, runs, store.tip(base) or base, earlier_heads)
+    except GitError as error:  # a figure on the scoreboard is not worth a failed poll
+        services.events.warn(f"its pull request's commits cannot be read: {error}", pull.issue)
+        return None
 
 
 def _maintainers_comments(services: Services, pull: OwnPull) -> list[PullComment] | None:
