@@ -11,11 +11,13 @@ from factory.ui.formatting import format_duration
 
 _UNKNOWN = "\N{EN DASH}"
 _HEADLINE_DAYS = 30
+_HEADLINE_TICKETS = 100  # so that the report stays quick
 
 
 def scoreboard_headline(paths: Paths) -> str:
     """One sentence of plain text on the last 30 days. Empty if they had no ticket."""
-    total = read_scoreboard(paths, now() - timedelta(days=_HEADLINE_DAYS)).total
+    board = read_scoreboard(paths, now() - timedelta(days=_HEADLINE_DAYS), _HEADLINE_TICKETS)
+    total = board.total
     if not total.tickets:
         return ""
     parts = [count(total.tickets, "ticket"), f"{total.delivered} delivered"]
@@ -27,7 +29,8 @@ def scoreboard_headline(paths: Paths) -> str:
         bound = "at least " if total.unreported_runs else ""
         note = " (an estimate)" if total.is_estimate else ""
         parts.append(f"{bound}{_amount(total.usd_per_merge)} per merge{note}")
-    return f"Last {_HEADLINE_DAYS} days: {', '.join(parts)}."
+    period = "Most recently" if board.is_cut else f"Last {_HEADLINE_DAYS} days"
+    return f"{period}: {', '.join(parts)}."
 
 
 def stats_lines(board: Scoreboard, period: str) -> list[str]:

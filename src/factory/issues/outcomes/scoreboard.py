@@ -47,11 +47,18 @@ class Scoreboard:
     total: Score
     builders: list[Score]
     types: list[Score]
+    is_cut: bool = False  # the period has more tickets than were read
 
 
-def read_scoreboard(paths: Paths, since: datetime) -> Scoreboard:
-    """A ticket counts, with all its runs, if it was worked on, merged or closed since then."""
-    issues = list(_tallies(paths, since.timestamp()))
+def read_scoreboard(paths: Paths, since: datetime, most: int | None = None) -> Scoreboard:
+    """A ticket counts, with all its runs, if it was worked on, merged or closed since then.
+
+    With `most`, only that many of the latest ones are read.
+    """
+    folders = {folder: _last_change(folder) for folder in paths.state.glob("issue-*")}
+    recent = [folder for folder, changed in folders.items() if changed >= since.timestamp()]
+    recent.sort(key=folders.__getitem__, reverse=True)
+    issues = list(_tallies(paths, recent[:most], since.timestamp()))
     by_builder = defaultdict(list)
     by_type = defaultdict(list)
     for issue in issues:
@@ -59,14 +66,15 @@ def read_scoreboard(paths: Paths, since: datetime) -> Scoreboard:
         for name, part in issue.by_builder.items():
             by_builder[name].append(part)
     total = _score("all", [issue.whole for issue in issues])
-    return Scoreboard(total, _scores(by_builder), _scores(by_type))
+    is_cut = most is not None and len(recent) > most
+    return Scoreboard(total, _scores(by_builder), _scores(by_type), is_cut)
 
 
-def _tallies(paths: Paths, since: float) -> Iterator[IssueTally]:
+def _tallies(paths: Paths, folders: Sequence[Path], since: float) -> Iterator[IssueTally]:
     pull_ends = PullEnds(paths)
-    for folder in paths.state.glob("issue-*"):
+    for folder in folders:
         number = folder.name.removeprefix("issue-")
-        if not number.isdecimal() or _last_change(folder) < since:
+        if not number.isdecimal():
             continue
         runs = read_runs(paths, int(number))
         ends = pull_ends.of(int(number), runs)
