@@ -73,6 +73,9 @@ def test_from_nothing_to_a_pull_request_and_nothing_is_overwritten(user_machine,
         "test_command": "make test",
         "base": "trunk",
         "readiness": "assisted",
+        "learn": True,
+        "max_issue_usd": 10,
+        "max_daily_usd": 50,
     }
     assert (user_machine.root / "steering/building.md").read_text() == "Mine.\n"
     assert (user_machine.root / ".claude/skills/learn/SKILL.md").read_text() == "Mine.\n"
