@@ -53,7 +53,7 @@ def network(repeats=30):
 
 def parallel(issues=64, workers=32, build_seconds=20):
     """Compares the time that many workers take with the time of their builds alone."""
-    with open_user_machine(issues, max_workers=workers) as user_machine:
+    with open_user_machine(issues, max_workers=workers, rehearse=False) as user_machine:
         deliveries = Deliveries(user_machine.fake_github)
         user_machine.script("build", f"sleep {build_seconds}; {GOOD_BUILD}")
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from factory.workspace.git import Git
 
@@ -20,6 +21,7 @@ class ChangedFile:
     path: str
     old_mode: str
     new_mode: str
+    old_id: str
     new_id: str
 
     @property
@@ -42,7 +44,7 @@ class ChangedFile:
 
 @dataclass(frozen=True)
 class Change:
-    """The difference between two commits. Each property runs git.
+    """The difference between two commits.
 
     A rename is listed as a deletion and an addition, so that the gates check both names.
     """
@@ -51,13 +53,13 @@ class Change:
     old: str
     new: str
 
-    @property
+    @cached_property
     def files(self) -> list[ChangedFile]:
         fields = self._diff("-z", "--raw", "--no-renames").split("\0")[:-1]
         files = []
         for summary, path in zip(fields[::2], fields[1::2], strict=True):
-            old_mode, new_mode, _old_id, new_id, _status = summary.removeprefix(":").split()
-            files.append(ChangedFile(path, old_mode, new_mode, new_id))
+            old_mode, new_mode, old_id, new_id, _status = summary.removeprefix(":").split()
+            files.append(ChangedFile(path, old_mode, new_mode, old_id, new_id))
         return files
 
     @property
@@ -70,7 +72,7 @@ class Change:
         links = [file for file in self.files if file.new_mode == _LINK]
         return {link.path: self.git("cat-file", "blob", link.new_id) for link in links}
 
-    @property
+    @cached_property
     def added_lines(self) -> dict[str, list[tuple[int, str]]]:
         """The number and text of each added line, by path.
 
@@ -97,6 +99,15 @@ class Change:
                 added[path].append((number, line[1:]))
                 number += 1
         return dict(added)
+
+    def texts(self, file: ChangedFile) -> tuple[str | None, str | None]:
+        """Its text before and after. None where it is absent, or is a submodule."""
+        return self._text(file.old_mode, file.old_id), self._text(file.new_mode, file.new_id)
+
+    def _text(self, mode: str, blob: str) -> str | None:
+        if mode in (_ABSENT, _SUBMODULE):
+            return None
+        return self.git("cat-file", "blob", blob).removeprefix("\ufeff")
 
     def patch(self) -> str:
         """Returns the diff for a reviewer to read, in which a rename is shown as a rename."""

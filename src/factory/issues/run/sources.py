@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from factory.issues.run.context import StepContext
 from factory.issues.run.suite import changed_test_paths
 from factory.mutants.source import ChangedSource, changes_only_comments
+from factory.workspace.changes import ChangedFile
 
 _MOST_FILES = 300  # of each kind; a change past that is read only in part
 _PROSE_NAMES = ("readme", "changelog", "changes", "history", "news", "contributing")
@@ -34,18 +35,19 @@ class ChangedSources:
 def changed_sources(context: StepContext) -> ChangedSources:
     change = context.change
     added = change.added_lines
-    test_paths = changed_test_paths(context)
-    other_paths = [path for path in change.paths if path not in test_paths]
+    test_paths = set(changed_test_paths(context))
+    tests = [file for file in change.files if file.path in test_paths]
+    others = [file for file in change.files if file.path not in test_paths]
 
-    def read(path: str) -> ChangedSource:
-        before = context.store.read(change.old, path)
-        after = context.store.read(change.new, path)
-        return ChangedSource(path, before, after, frozenset(n for n, _ in added.get(path, [])))
+    def read(file: ChangedFile) -> ChangedSource:
+        before, after = change.texts(file)
+        lines = frozenset(number for number, _ in added.get(file.path, []))
+        return ChangedSource(file.path, before or "", after or "", lines)
 
     return ChangedSources(
-        code=[read(path) for path in other_paths[:_MOST_FILES]],
-        tests=[read(path) for path in test_paths[:_MOST_FILES]],
-        is_whole=len(other_paths) <= _MOST_FILES,
+        code=[read(file) for file in others[:_MOST_FILES]],
+        tests=[read(file) for file in tests[:_MOST_FILES]],
+        is_whole=len(others) <= _MOST_FILES,
     )
 
 

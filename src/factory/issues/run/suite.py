@@ -60,13 +60,7 @@ def changed_test_texts(context: StepContext) -> dict[str, tuple[str | None, str 
     """Each changed test file's text before and after."""
     change = context.change
     files = test_files_of(context)
-    texts = {}
-    for file in change.files:
-        if files.is_runnable(file.path):
-            before = context.store.read(change.old, file.path) if file.existed else None
-            after = context.store.read(change.new, file.path) if file.exists else None
-            texts[file.path] = (before, after)
-    return texts
+    return {file.path: change.texts(file) for file in change.files if files.is_runnable(file.path)}
 
 
 def are_untouched(context: StepContext, cases: Sequence[TestCase]) -> bool:
