@@ -28,6 +28,7 @@ def teach(paths, pull, *texts):
     [
         ("Use pathlib instead of os.path.", "Prefer `pathlib` over `os.path`"),
         ("Always add a changelog entry for a new flag.", "Add changelog entries for new flags!"),
+        ("Avoid logging a request's body.", "Never log a request's body."),
         ("In tests, use the fixtures.", "Use fixtures in tests."),
         ("Never log a request's body.", "Don't log a request's body."),
         ("Validate input in the handler.", "Validate user input in the handler."),

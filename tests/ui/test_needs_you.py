@@ -190,6 +190,43 @@ def test_a_clash_ends_with_a_member_that_is_closed_but_not_with_one_that_is_merg
     assert needs(state) == [(kind, 2)]
 
 
+def test_a_new_commit_ends_a_clash_only_once_it_is_rehearsed(state):
+    for number in (1, 2):
+        state.deliver(number)
+        state.see_pull(number)
+    rehearse(state, [1], (1, 2))
+    state.see_pull(2, head="moved")
+
+    assert needs(state) == [("clash", 1), ("clash", 2)]
+    assert "There is a new commit since" in report(state).action_items[0].text
+    write_rehearsal(state.paths, Rehearsal("b" * 40, {1: "head-1", 2: "moved"}, (1, 2)))
+    assert needs(state) == [("merge", 1), ("merge", 2)]
+
+
+def test_what_holds_the_queue_from_outside_the_loop_needs_a_person(state):
+    write_blocks(state.paths, {7: "https://github.com/team/app/issues/7"})
+    waits = {1: "#7", 2: "#1", 3: "#9"}
+    rows = [
+        {"number": number, "kind": "waiting", "waiting_on": [ref]} for number, ref in waits.items()
+    ]
+    state.update(queue=rows)
+
+    assert needs(state) == [("blocked", 7), ("waiting", 3)]
+    state.record("RETRY", 7, by="command")
+    assert ("blocked", 7) not in needs(state)
+
+
+def test_the_advice_on_a_pull_request_is_one_that_can_work(state):
+    for number in (1, 2):
+        state.deliver(number)
+    state.see_pull(1, failing_checks=("lint",), gets_follow_ups=False)
+    state.see_pull(2, changes_requested_by=("maintainer",))
+
+    failing, answered = (item.text for item in report(state).action_items)
+    assert "`/loop" not in failing and "loop takeover 1" in failing
+    assert "request for changes still stands, by maintainer" in answered
+
+
 def test_a_takeover_and_a_hand_back_count_before_any_poll_has_seen_them(state):
     state.deliver(1, hours_ago=2)
     hand_over(state, 1, hours_ago=1)

@@ -79,6 +79,7 @@ class OwnPull:
     running_checks: tuple[str, ...] = ()
     # False until the checks on `head` have been read, and while the token may not read them all.
     checks_known: bool = False
+    changes_requested_by: tuple[str, ...] = ()  # the maintainers whose last verdict that is
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ class PullState:
     conflicts: bool = False  # with its base
     taken: str = ""  # why a person has it, as a clause
     has_feedback: bool = False  # which the loop has not answered
+    changes_requested_by: tuple[str, ...] = ()  # the maintainers whose last verdict that is
+    gets_follow_ups: bool = True
     reran_checks_of: str = ""  # the head whose failed jobs the loop has run again
 
 

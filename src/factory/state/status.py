@@ -81,6 +81,10 @@ class StatusWriter:
         self._status = _BLANK_STATUS.copy()
         self._status["issues"] = _marked_as_cut_off(earlier["issues"])
         self._status["reviews"] = earlier["reviews"]
+        # These await a person, whether or not this loop gets to read the whole queue.
+        self._status["queue"] = [
+            row for row in earlier["queue"] if row.get("kind") in ("not-ready", "assigned")
+        ]
         self._last_error: str | None = None
 
     def __call__(self, event: Event) -> None:

@@ -6,7 +6,11 @@ from datetime import datetime
 from functools import cached_property
 
 from factory.config.paths import Paths
+from factory.issues.outcomes.ends import PullEnds
 from factory.issues.run.journal import read_runs
+from factory.issues.run.model import Run
+from factory.issues.run.results import DeliverResult
+from factory.model.clock import now
 from factory.state.blocks import read_blocks
 from factory.state.files import issue_files
 from factory.state.pulls import PullState, last_change, read_pull_states
@@ -32,6 +36,7 @@ class KnownIssues:
         self._rows: dict[int, IssueRow] = {row["number"]: row for row in self.status["issues"]}
         self._queue: dict[int, QueueRow] = {row["number"]: row for row in self.status["queue"]}
         self._pulls = read_pull_states(paths)
+        self._ends = PullEnds(paths)
         self._summaries: dict[int, IssueSummary] = {}
 
     @property
@@ -53,20 +58,39 @@ class KnownIssues:
                 summaries.append(issue)
         return summaries
 
+    def unexplained_blocks(self) -> dict[int, str]:
+        """The address of each blocked issue that has no journal, and that nobody has dealt with."""
+        return {
+            number: link
+            for number, link in (self.blocks or {}).items()
+            if number not in self._journal_times and number not in self._acts
+        }
+
     def summary(self, number: int) -> IssueSummary:
         if number not in self._summaries:
             act = self._acts.get(number)
+            runs = read_runs(self._paths, number)
             self._summaries[number] = IssueSummary(
                 number,
-                read_runs(self._paths, number),
+                runs,
                 self._rows.get(number, IssueRow()),
                 self._queue.get(number, QueueRow()),
-                self._pull_ends.get(number),
+                self._pull_ends.get(number) or self._local_merge(number, runs),
                 self._pull(number, act),
                 last_act=act["event"] if act else "",
                 may_be_blocked=self.blocks is None or number in self.blocks,
             )
         return self._summaries[number]
+
+    def _local_merge(self, number: int, runs: list[Run]) -> PullEnd | None:
+        """A local branch that was merged since the loop last looked.
+
+        Such a merge has no time, so after a second run it could be that of the first.
+        """
+        delivery = runs[0].latest(DeliverResult.OK) if len(runs) == 1 else None
+        if number not in self._pulls or not (delivery and delivery.text.startswith("file:")):
+            return None
+        return PullEnd("merged", now()) if self._ends.of(number, runs) else None
 
     def _pull(self, number: int, act: HistoryEntry | None) -> PullState | None:
         """With what a command has done to it since the loop last saw it change."""

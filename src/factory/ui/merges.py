@@ -51,6 +51,14 @@ class OpenPull:
             return "The loop has not read all of its checks."
         return ""
 
+    @property
+    def standing_requests(self) -> str:
+        """A sentence, if a reviewer who asked for changes has not approved since."""
+        pull = self.issue.pull
+        if not (pull and pull.changes_requested_by):
+            return ""
+        return f"A request for changes still stands, by {', '.join(pull.changes_requested_by)}."
+
 
 class MergePlan:
     """Those that are ready come first.
@@ -131,7 +139,10 @@ class MergePlan:
                 names = f": {', '.join(clash.names[:_MOST_NAMES])}" if clash.names else ""
                 is_with_base = clash.kind == "conflict" and len(clash.issues) == 1
                 kind: ObstacleKind = "conflict" if is_with_base else "clash"
-                yield Obstacle(kind, f"In the rehearsal, {clash.description}{names}.")
+                text = f"In the rehearsal, {clash.description}{names}."
+                if not all(self._is_as_rehearsed(n) or self._is_merged(n) for n in clash.issues):
+                    text += " There is a new commit since: `loop rehearse` tests that."
+                yield Obstacle(kind, text)
         if pull and pull.conflicts:
             yield Obstacle("conflict", f"It conflicts with {pull.base or 'its base'}.")
         if issue.taken:
@@ -144,8 +155,11 @@ class MergePlan:
             yield Obstacle("follow-up", _sentence(issue.awaited_follow_up))
 
     def _still_holds(self, clash: Clash) -> bool:
-        """A member that was merged has taken its side of the clash into the base."""
-        return all(self._is_as_rehearsed(n) or self._is_merged(n) for n in clash.issues)
+        """A member that was merged has taken its side of the clash into the base.
+
+        A new commit need not have mended it: only the next rehearsal can tell.
+        """
+        return all(number in self._open or self._is_merged(number) for number in clash.issues)
 
     def _is_as_rehearsed(self, number: int) -> bool:
         issue = self._open.get(number)

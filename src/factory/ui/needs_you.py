@@ -1,7 +1,7 @@
 """The report's first part: whatever holds the queue or awaits a person."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from factory.config.paths import Paths
@@ -34,6 +34,7 @@ KINDS = (
     "full",
     "schedule",
     "skipped",
+    "waiting",
     "merge",
 )
 
@@ -152,11 +153,30 @@ def issue_item(paths: Paths, issue: IssueSummary, link: str) -> ActionItem | Non
     return ActionItem(kind, title, detail, action, number, link)
 
 
+def unexplained_block_item(paths: Paths, number: int, link: str) -> ActionItem:
+    """For an issue that a person, or a loop on another machine, has blocked."""
+    detail = "It has the blocked label, and this loop has no record of why."
+    action = "Read its comments, then run {retry}.".format_map(_commands(paths, number))
+    return ActionItem("blocked", f"Unblock #{number}", detail, action, number, link)
+
+
+def waiting_items(status: Status, accounted_for: Collection[int]) -> Iterator[ActionItem]:
+    """For each queued issue that waits for something on which the loop will not work."""
+    known = {f"#{number}" for number in accounted_for}
+    for row in status["queue"]:
+        if others := [ref for ref in row.get("waiting_on", ()) if ref not in known]:
+            number = row["number"]
+            title = f"#{number} waits for {', '.join(others[:_MOST_REFS])}"
+            action = "Finish that, or give the loop an issue by labelling it."
+            detail = "That is not in the loop's queue."
+            yield ActionItem("waiting", title, detail, action, number, row.get("url", ""))
+
+
 def pull_item(paths: Paths, pull: OpenPull, status: Status) -> ActionItem:
     number = pull.issue.number
     ref = f"#{number}"
     sentences = [obstacle.text for obstacle in pull.obstacles]
-    sentences.append(pull.unfinished_checks)
+    sentences += [pull.unfinished_checks, pull.standing_requests]
     if waiting := [row["number"] for row in status["queue"] if ref in row.get("waiting_on", ())]:
         sentences.append(f"Waiting for it: {_refs(waiting)}.")
 
@@ -168,6 +188,8 @@ def pull_item(paths: Paths, pull: OpenPull, status: Status) -> ActionItem:
         after = f" after {_refs(pull.after)}" if pull.after else ""
         if pull.unfinished_checks:
             after += ", once its checks have passed"
+        elif pull.standing_requests:
+            after += ", once that reviewer agrees"
         action = f"Read the diff, then merge it{after}."
         if pull.issue.link.startswith("file:"):
             action = f"Read the diff, then run `git merge {branch_for(number)}`{after}."
@@ -177,6 +199,8 @@ def pull_item(paths: Paths, pull: OpenPull, status: Status) -> ActionItem:
         title, action = (text.format_map(words) for text in _ON_A_PULL[kind])
         if pull.issue.taken:
             action = _ON_A_PULL["taken"][1].format_map(words)
+        elif kind != "stacked" and pull.issue.pull and not pull.issue.pull.gets_follow_ups:
+            action = "The loop does not follow it up: finish it after {takeover}.".format_map(words)
     detail = one_line(join_present(" ", *sentences), 4000)
     return ActionItem(kind, title, detail, action, number, pull.issue.link)
 

@@ -121,9 +121,18 @@ class Report:
         for issue in [*blocked, *others]:
             if item := needs_you.issue_item(paths, issue, self.issue_link(issue)):
                 items.append(item)
+        for number, link in self._known.unexplained_blocks().items():
+            link = link or self.issue_link(self._known.summary(number))
+            items.append(needs_you.unexplained_block_item(paths, number, link))
         items += [needs_you.pull_item(paths, pull, self.status) for pull in self.plan.pulls]
         items += [needs_you.schedule_item(paths, each) for each in self.schedules if each.problem]
         items += [needs_you.edit_item(each) for each in self.schedules if each.last_change]
+
+        with_an_item = {item.number for item in items if item.number}
+        accounted_for = with_an_item | {row["number"] for row in self.status["queue"]}
+        accounted_for |= {issue.number for issue in self._in_state("working", "merged")}
+        waiting = needs_you.waiting_items(self.status, accounted_for)
+        items += [item for item in waiting if item.number not in with_an_item]
         return sorted(items, key=needs_you.by_urgency)
 
     def issue_link(self, issue: IssueSummary) -> str:

@@ -15,7 +15,7 @@ _LESSON_LINE = re.compile(
     r"(?m)^[ \t]*(?:[-*+] +|\d+[.)] +)?[*_]{0,2}LESSON[*_]{0,2}:(?:\*\*|__)?(.*)$"
 )
 _NO_LESSON = re.compile(r"(?i)\W*(none|nothing|no lessons?|n/a|one sentence)?\W*")
-_COMMENT = re.compile(r"<!--.*?(-->|$)")
+_COMMENT = re.compile(r"(?s)<!--.*?(-->|\Z)")
 _PRIVATE_KEY = re.compile(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(-----END [A-Z ]+-----|\Z)")
 # `password=hunter22`. No gate could block on this, but a lesson can do without such a line.
 _ASSIGNED_SECRET = re.compile(
@@ -29,11 +29,16 @@ def read_lessons(answer: str) -> list[str]:
     lessons = []
     for line in _LESSON_LINE.findall(visible(answer))[:_MOST_IN_AN_ANSWER]:
         # In a code block or a span a comment shows, but not wherever the lesson goes next.
-        text = one_line(_COMMENT.sub("", visible(line.strip())), LONGEST_LESSON + 1)
+        text = one_line(without_comments(visible(line.strip())), LONGEST_LESSON + 1)
         is_usable = len(text) <= LONGEST_LESSON and not _NO_LESSON.fullmatch(text)
         if is_usable and _MASK not in text and not _holds_a_secret(text):
             lessons.append(text)
     return lessons
+
+
+def without_comments(text: str) -> str:
+    """Removes HTML comments from text that is not Markdown, such as a patch."""
+    return _COMMENT.sub("", without_invisible(text))
 
 
 def without_secrets(text: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from factory.config.paths import Paths
 from factory.issues.lessons.book import read_book
-from factory.issues.lessons.cleaning import without_secrets
+from factory.issues.lessons.cleaning import without_comments, without_secrets
 from factory.issues.pulls.corrections import Correction
 from factory.issues.services import Services
 from factory.model.pulls import OwnPull, PullComment
@@ -84,7 +84,7 @@ def _file(paths: Paths, pull: int) -> Path:
 
 
 def _shown(store: Store, commit: Correction) -> str:
-    text = f"{visible(commit.message)}\n\n{commit.patch(store).strip()}"
+    text = f"{visible(commit.message)}\n\n{without_comments(commit.patch(store)).strip()}"
     return _shortened(text.strip(), _LONGEST_COMMIT)
 
 

@@ -70,4 +70,5 @@ def _key_words(sentence: str) -> tuple[str, ...]:
 def _stem(word: str) -> str:
     if word == "only":
         return word
-    return re.sub(r"(?<=\w{3})(?:ing|ed|ies|es|ly|(?<!s)s|e|y)$", "", word)
+    stem = re.sub(r"(?<=\w{3})(?:ing|ed|ies|es|ly|(?<!s)s|e|y)$", "", word)
+    return re.sub(r"(?<=\w)([bdgmnprt])\1$", r"\1", stem)  # `logging` and `log`

@@ -11,7 +11,7 @@ from factory.issues.outcomes.tally import pull_of
 from factory.issues.run.model import Run
 from factory.issues.run.results import DeliverResult
 from factory.model.issues import branch_for
-from factory.state.events import read_whole_history
+from factory.state.events import read_named_events
 from factory.state.pull_ends import PullEnd, read_pull_ends, save_pull_end
 from factory.state.pulls import read_pull_state
 from factory.state.stored import read_stored
@@ -48,7 +48,7 @@ class PullEnds:
     def _logged(self) -> dict[int, list[PullEnd]]:
         """By issue. The history is all that earlier releases kept of an end."""
         ends = defaultdict(list)
-        for entry in read_whole_history(self._paths):
+        for entry in read_named_events(self._paths, ("merged", "closed")):
             state, number = entry.get("event"), entry.get("number")
             if state in ("merged", "closed") and isinstance(number, int):
                 ends[number].append(PullEnd(entry.get("pull"), state, str(entry.get("at"))))

@@ -223,6 +223,7 @@ class PullWatch:
         folder = self._paths.issue_folder(pull.issue)
         earlier = self._states.get(pull.issue) or read_pull_state(folder)
         context = self._contexts.get(pull.issue)
+        is_left_alone = not self._settings.max_followups or self._was_retargeted_by_a_person(pull)
         state = PullState(
             pull.number,
             pull.url,
@@ -236,6 +237,8 @@ class PullWatch:
             conflicts=bool(context and context.conflicts_with),
             taken=one_line(pull.taken),
             has_feedback=any(not feedback.is_bot for feedback in pull.feedback),
+            changes_requested_by=tuple(map(one_line, pull.changes_requested_by)),
+            gets_follow_ups=not is_left_alone,
             reran_checks_of=reran_checks_of or (earlier.reran_checks_of if earlier else ""),
         )
         if state != earlier:

@@ -21,13 +21,16 @@ _MOST_NAMED = 20
 
 
 class QueueAnnouncer:
-    def __init__(self, config: Config, events: Events) -> None:
-        rows = read_status(config.paths)["issues"]
+    def __init__(self, config: Config, events: Events, only_issue: int | None = None) -> None:
+        status = read_status(config.paths)
+        rows = status["issues"]
         # The issues that the status shows as asking.
         self.asking: set[int] = {row["number"] for row in rows if row["state"] == "asked"}
         self._events = events
         self._listed: set[int] = set()
-        self._rows: list[QueueRow] = []
+        self._rows: list[QueueRow] = status["queue"]
+        # With `--issue`, the rest of the queue is not read, so what was known of it stays.
+        self._unread = [row for row in self._rows if only_issue not in (None, row["number"])]
         self._notes: dict[int, str] = {}
         self._complaints: Sequence[str] = ()
         self._states: dict[int, str | None] = {row["number"]: row["state"] for row in rows}
@@ -93,7 +96,7 @@ class QueueAnnouncer:
             for issue in others
             if self._states.get(issue.number) in (None, "skipped", "stopped", "asked")
         ]
-        return [*self._unclaimed.values(), *waiting, *declined]
+        return [*self._unclaimed.values(), *waiting, *declined, *self._unread]
 
     def _log_new_issues(self, numbers: Sequence[int]) -> None:
         if not numbers:

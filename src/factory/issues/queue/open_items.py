@@ -64,6 +64,7 @@ class OpenItems:
     def _local_blocks(self) -> list[Issue]:
         """The local tracker lists no blocked tickets, but reads one without a request."""
         issues = [self._tracker.dependency(Ref(number)).issue for number in list(self._blocks)]
+        issues += self._tracker.queue().issues
         return [issue for issue in issues if issue and issue.has(self._settings.blocked_label)]
 
     def _end_merged_branches(self) -> None:

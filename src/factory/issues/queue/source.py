@@ -86,7 +86,7 @@ class IssueSource:
         self._intake = Intake(services.config, services.tracker)
         self._watch = PullWatch(services)
         self._maintenance = Maintenance(services)
-        self._announcer = QueueAnnouncer(services.config, services.events)
+        self._announcer = QueueAnnouncer(services.config, services.events, scope.issue)
         self._open_items = OpenItems(services)
 
         self._under_way = list(under_way)

@@ -22,6 +22,8 @@ from factory.trackers.github.optional import Resource
 from factory.trackers.github.replies import Text, list_under
 
 _FAILED = ("failure", "timed_out", "error")
+# Such a check has not passed either, but no change to the code would mend it.
+_STOPPED = ("cancelled", "action_required", "startup_failure")
 _LONGEST_SUMMARY = 4000
 # How long a failure waits for the other checks. One that awaits an approval may never end.
 _LONGEST_WAIT_SECONDS = 1800
@@ -85,6 +87,7 @@ class CiResults:
     has_checks: bool = False
     running: frozenset[str] = frozenset()
     failed: tuple[FailedCheck, ...] = ()
+    stopped: tuple[str, ...] = ()  # such as "build (cancelled)"
     workflow_running: bool = False  # jobs that it has yet to start may have any name
     jobs: tuple[CiRun, ...] = ()  # the check runs or, without them, the jobs that were read
     is_complete: bool = False  # no list was refused
@@ -160,6 +163,7 @@ class CommitChecks:
             has_checks=bool(checks or runs or statuses),
             running=frozenset(running),
             failed=tuple(failed),
+            stopped=_stopped([*checks, *runs]),
             workflow_running=any(run.status != "completed" for run in runs),
             jobs=tuple(all_jobs),
             is_complete=self._is_complete(),
@@ -208,6 +212,16 @@ class CommitChecks:
             return [FailedCheck(f"run-{run.id}", run.name, commit=self._commit)]
         failed = [job for job in jobs if job.conclusion in _FAILED]
         return [FailedCheck(f"job-{job.id}", job.name, commit=self._commit) for job in failed]
+
+
+def _stopped(runs: Sequence[CiRun]) -> tuple[str, ...]:
+    """Leaves out one that was cancelled for a newer run of the same check."""
+    latest = {run.name: run for run in sorted(runs, key=lambda run: run.id)}
+    return tuple(
+        f"{name} ({run.conclusion.replace('_', ' ')})"
+        for name, run in latest.items()
+        if run.conclusion and run.conclusion in _STOPPED
+    )
 
 
 def _failed_check(check: CiRun, commit: str) -> FailedCheck:
@@ -281,7 +295,7 @@ class HeadChecks:
     def refresh(self) -> None:
         self.needs_refresh = True  # and stays so if a request fails
         head = self._without_rerun_failures(self._head.results(with_passed_jobs=bool(self._reruns)))
-        self.failing = tuple(dict.fromkeys(check.name for check in head.failed))
+        self.failing = (*dict.fromkeys(check.name for check in head.failed), *head.stopped)
         self.running = tuple(sorted(head.running))
         self.known = head.is_complete
         self._awaits_rerun = self._awaits_rerun and bool(head.running)

@@ -54,6 +54,17 @@ class Conversation:
         answered = self._answered()
         return tuple(request for request in self._requests if request.id not in answered)
 
+    @property
+    def changes_requested_by(self) -> tuple[str, ...]:
+        """The maintainers whose last verdict asks for changes, even if the loop has answered."""
+        verdicts = {
+            review.author: _id(review)
+            for review in _oldest_first(self._reviews.items)
+            if review.state in ("CHANGES_REQUESTED", "APPROVED", "DISMISSED")
+        }
+        requests = {request.id for request in self._requests}
+        return tuple(author for author, verdict in verdicts.items() if verdict in requests)
+
     def record_write(self, comment: CommentReply) -> None:
         self._unlisted[_id(comment)] = comment
 

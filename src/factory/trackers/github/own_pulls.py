@@ -77,6 +77,7 @@ class _WatchedPull:
             failing_checks=self.checks.failing,
             running_checks=self.checks.running,
             checks_known=self.checks.known,
+            changes_requested_by=self.conversation.changes_requested_by,
         )
 
 
