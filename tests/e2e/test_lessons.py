@@ -49,7 +49,9 @@ def test_only_maintainers_teach_and_the_lesson_reaches_later_prompts_until_it_is
     fake_github.comment(2, "STRANGE words", by="stranger")
     fake_github.comment(2, "ROBOT words", by="linter[bot]")
     fake_github.line_comment(2, "src/1", 1, f"No negative flags. <!-- HIDDEN -->\n{TOKEN}")
-    fake_github.commit("loop/issue-1", {"src/flag": "with_cache\n"}, "Rename the flag")
+    fake_github.commit(
+        "loop/issue-1", {"src/flag": "with_cache <!-- HIDDEN -->\n"}, "Rename the flag"
+    )
     fake_github.commit("main", {"AGENTS.md": "OWN RULE\n"}, "ELSEWHERE")
     fake_github.merge(2, "squash")
     fake_github.delete_branch("loop/issue-1")

@@ -100,3 +100,17 @@ def test_what_cannot_be_run_again_stays_failed(fake_github, tracker, obstacle):
     assert not tracker.rerun_failed(polled(fake_github, tracker).failed_checks)
     assert polled(fake_github, tracker).failed_checks
     assert not fake_github.reruns
+
+
+def test_a_cancelled_check_is_named_but_is_no_failure_to_mend(fake_github, tracker):
+    fake_github.check(HEAD, "tests", "cancelled")
+    to_mend, [named], running = checks(polled(fake_github, tracker, 4))
+    assert named in ("tests (cancelled)", "CI (cancelled)")
+    assert not to_mend and not running
+
+
+def test_a_request_for_changes_stands_until_its_writer_approves(fake_github, tracker):
+    fake_github.review(2, "CHANGES_REQUESTED", "Not so")
+    assert len(polled(fake_github, tracker).changes_requested_by) == 1
+    fake_github.review(2, "APPROVED", "Fine")
+    assert polled(fake_github, tracker).changes_requested_by == ()

@@ -116,7 +116,7 @@ def test_on_a_terminal_it_asks_about_the_labels(user_machine, fake_github, answe
     )
     os.close(ours)
     os.close(theirs)
-    missing = "loop-pause-all, loop:fix-base, loop:next, loop:question, loop:split"
+    missing = "loop-pause-all, loop:fix-base, loop:next, loop:question, loop:split, loop:hands-off"
     assert f"Create the labels {missing} on" in done.stdout.decode()
     assert ("loop-pause-all" in fake_github.labels) == created
 

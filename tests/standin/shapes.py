@@ -383,6 +383,8 @@ def workflow_run(fake_github, jobs):
         conclusion = None
     elif conclusions & {"failure", "timed_out"}:
         conclusion = "failure"
+    elif "cancelled" in conclusions:
+        conclusion = "cancelled"
     else:
         conclusion = "success"
     run = fake_github.runs[jobs[0].commit]

@@ -44,3 +44,11 @@ def test_a_stack_a_merge_a_failed_follow_up_and_a_review_are_reported(user_machi
     )
     assert user_machine.loop("show", theirs).stdout == f"pull request #{theirs} reviewed: posted\n"
     assert f"pull/{red}: handed to a person" in user_machine.loop("status").stdout
+
+
+def test_a_run_of_one_issue_leaves_the_other_skipped_tickets_in_the_report(user_machine):
+    user_machine.add("Vague", "Make it nice.")
+    user_machine.drain()
+    user_machine.loop("run", "--issue", user_machine.add("Clear"))
+
+    assert "#1 was skipped" in user_machine.loop("report").stdout

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 
 from factory.app.beside import config_beside, open_beside
+from factory.audit.tested_code import tested_code_checks
 from factory.engine.preflight import machine_checks
 from factory.issues.pulls.rehearsal import rehearse, summary_of
 from factory.model.errors import Stopped, UsageError
@@ -21,6 +22,7 @@ def rehearse_now(project: str | None, *, again: bool, as_json: bool) -> int:
 
     launcher = Launcher(config)
     checks = machine_checks(config, launcher, None, [])
+    checks += tested_code_checks(config, launcher)
     with open_beside(config, launcher, tracker, checks) as (services, worker):
         try:
             rehearsal = rehearse(services, worker, again=again)

@@ -20,6 +20,7 @@ from factory.issues.pulls.rehearsal_source import RehearsalSource
 from factory.issues.queue.scope import Scope
 from factory.issues.queue.source import IssueSource
 from factory.issues.services import Services
+from factory.model.checks import Check
 from factory.model.errors import TemporaryError, UsageError
 from factory.model.issues import Issue
 from factory.process.launcher import Launcher
@@ -61,6 +62,10 @@ def work_queue(
     if learns and fleet and (warnings := why_it_cannot_learn(agents.planner)):
         checks += warnings
         learns = False
+    rehearses = config.settings.rehearse and not scope.is_single
+    if rehearses and fleet and (warnings := _why_it_cannot_rehearse(config, launcher)):
+        checks += warnings
+        rehearses = False
 
     drain = drain or scope.is_single
     command = "run --once" if scope.is_single else "run"
@@ -81,7 +86,7 @@ def work_queue(
                     session, tracker, services.store, services.origin, drain=drain
                 )
                 sources.insert(0, reviews)  # first, or a long queue would starve the reviews
-            if config.settings.rehearse and not scope.is_single:
+            if rehearses:
                 sources.append(RehearsalSource(services))
             activity = f"working {tracker.name or config.paths.clone.name}"
             session.work(sources, activity, drain=drain, schedules=schedules)
@@ -96,6 +101,15 @@ def open_issue(tracker: Tracker, number: int) -> Issue:
     if not issue.open:
         raise UsageError(f"--issue {number}: it is closed: reopen it")
     return issue
+
+
+def _why_it_cannot_rehearse(config: Config, launcher: Launcher) -> list[Check]:
+    """Warnings only, as a fleet's coordinator runs the tests for nothing else."""
+    return [
+        Check("WARN", "rehearse", f"no merge order is tested: {check.message}", check.fix)
+        for check in tested_code_checks(config, launcher)
+        if check.level == "FAIL"
+    ]
 
 
 def _local_sources(

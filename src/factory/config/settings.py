@@ -105,7 +105,9 @@ class Settings(StrictModel):
         doc="agents.md",
     )
     reader_agent: AgentValue | None = setting(
-        None, "The refiner and the planner, which only read. Without it, `agent` does their work."
+        None,
+        "The agent that only reads: it refines, plans, learns and answers scheduled prompts. "
+        "Without it, `agent` does.",
     )
     review_agent: AgentValue | None = setting(
         None, "The reviewer, which only reads. Without it, the planner's agent reviews."
@@ -215,8 +217,8 @@ class Settings(StrictModel):
     )
     max_followups: Count = setting(
         3,
-        "How many runs the loop may start by itself on an open pull request, for its CI and "
-        "conflicts. 0 turns all follow-ups off.",
+        "How many runs the loop may start by itself on an open pull request, for its CI, "
+        "conflicts, review bots and failed rehearsals. 0 turns all follow-ups off.",
         doc="follow-ups.md",
     )
     review_bots: list[Login] = setting(

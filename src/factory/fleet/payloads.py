@@ -17,6 +17,7 @@ from factory.issues.services import Services
 # The coordinator's value of these holds on every worker. All other settings are the worker's own.
 _SHARED_SETTINGS = {
     "max_rounds",
+    "max_followups",
     "max_issue_tokens",
     "max_issue_usd",
     "proof",

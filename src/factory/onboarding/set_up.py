@@ -21,6 +21,7 @@ from factory.engine.briefing import (
 from factory.model.errors import PermanentError, TemporaryError, UsageError
 from factory.model.issues import (
     FIX_BASE_LABEL,
+    HANDS_OFF_LABEL,
     PAUSE_LABEL,
     QUESTION_LABEL,
     SPLIT_LABEL,
@@ -255,6 +256,7 @@ def _create_labels(config: Config, agrees: Callable[[str], bool]) -> Iterator[st
         NEXT_LABEL: "The loop starts this issue before the others",
         QUESTION_LABEL: "The loop has asked a question: answer it in a comment",
         SPLIT_LABEL: "The loop has split this issue, and builds only its parts",
+        HANDS_OFF_LABEL: "A person has taken this over, and the loop leaves it alone",
     }
     tracker = _connected_tracker(config)
     missing = tracker.missing_labels(list(purposes))
