@@ -87,6 +87,15 @@ def test_tests_that_pass_only_in_the_clone_fail(user_machine):
     assert "setup_command" in line
 
 
+def test_a_failed_set_up_is_named_and_its_whole_output_is_kept(user_machine):
+    user_machine.configure(setup_command="printf 'no such %s\\n' host; seq 1000; false")
+    line = doctor(user_machine, "--tests", status=1)["FAIL tests"]
+    file = user_machine.state / "doctor-output.txt"
+    assert "the set-up fails" in line
+    assert str(file) in line
+    assert file.read_text().startswith("no such host\n1\n")
+
+
 def test_the_runners_counts_are_shown_and_a_suite_that_mostly_skips_is_a_warning(user_machine):
     user_machine.configure(test_command="echo '=== 20 passed, 59 skipped in 0.31s ==='")
     found = doctor(user_machine, "--tests", status=0)

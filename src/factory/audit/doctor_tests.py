@@ -13,6 +13,7 @@ from factory.audit.runner_counts import Counts, read_counts
 from factory.config.load import Config
 from factory.model.checks import Check
 from factory.process.launcher import Launcher
+from factory.state.files import make_state_folder, write_whole
 from factory.suites.report import TestReport
 from factory.suites.runners import ANY_RUNNER, propose, settings_to_add
 from factory.text.plain import count, tail
@@ -27,6 +28,9 @@ _RESOLVES_DEPENDENCIES = re.compile(
 # A flag or variable that keeps such a command from rewriting it.
 _KEEPS_LOCKFILE = re.compile(r"--(locked|frozen|no-sync|no-project)\b|\bUV_(LOCKED|FROZEN)=")
 _SHELL_WORD = re.compile(r"""[^\s;&|()="']+""")
+
+_OUTPUT_FILE = "doctor-output.txt"
+_LONGEST_QUOTE = 600
 
 _ENVIRONMENT_ADVICE = (
     "make one in each checkout with setup_command (such as uv sync --locked), "
@@ -139,8 +143,11 @@ def _passing_checks(test_run: TestRun, where: str) -> Iterator[Check]:
 def _failure_check(base: FetchedBase, launcher: Launcher, test_run: TestRun, where: str) -> Check:
     """Tells the sandbox's fault from the project's, by running the tests outside it."""
     settings = base.config.settings
-    output = f'"{tail(test_run.output, 600)}"'
-    message = f"they do not pass on {where}: {output}"
+    output = _quoted_output(base.config, test_run.output)
+    failure = f"they do not pass on {where}"
+    if test_run.result == "unprepared":
+        failure = f"they cannot start, as the set-up fails on {where}"
+    message = f"{failure}: {output}"
     fix = (
         "if they pass in your clone, a clean checkout lacks something: "
         "see setup_command and pass_env"
@@ -155,9 +162,7 @@ def _failure_check(base: FetchedBase, launcher: Launcher, test_run: TestRun, whe
         return Check("FAIL", "tests", message, fix)
 
     if not base.run_tests(launcher, outside_sandbox=True).passed:
-        return Check(
-            "FAIL", "tests", f"they do not pass on {where}, sandboxed or not: {output}", fix
-        )
+        return Check("FAIL", "tests", f"{failure}, sandboxed or not: {output}", fix)
 
     if base.run_tests(launcher).passed:
         message = f"they failed on {where}, and passed after a run outside the sandbox: {output}"
@@ -167,3 +172,17 @@ def _failure_check(base: FetchedBase, launcher: Launcher, test_run: TestRun, whe
     message = f"the sandbox makes them fail on {where}, as they pass outside it: {output}"
     fix = 'add the path that they need to sandbox_paths, or set "sandbox_commands": false'
     return Check("FAIL", "tests", message, fix)
+
+
+def _quoted_output(config: Config, output: str) -> str:
+    """Quotes the end, and saves a longer output: npm and pip print the cause far above the end."""
+    quote = f'"{tail(output, _LONGEST_QUOTE)}"'
+    if len(output) <= _LONGEST_QUOTE:
+        return quote
+    file = config.paths.state / _OUTPUT_FILE
+    try:
+        make_state_folder(config.paths)
+        write_whole(file, f"{output}\n")
+    except OSError:
+        return quote
+    return f"the whole output is in {file}, and ends {quote}"
