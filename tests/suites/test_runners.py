@@ -110,6 +110,8 @@ def test_a_builder_outside_the_sandbox_may_run_them(
         (package("jest"), "npm test", "jest-junit"),
         (package("vitest run && eslint ."), "npm test", "--reporter=junit"),
         (package("node --test-reporter=dot --test"), "npm test", "--test-reporter=junit"),
+        (package("ts-scripts test", "vitest"), "npm test", "`npx --no-install vitest run`"),
+        (package("run-s lint unit", "jest"), "pnpm test", "`pnpm exec jest`"),
         ({"package.json": "{broken"}, "npm test", ""),
     ],
 )

@@ -62,12 +62,14 @@ _JEST = _Runner(
 
 
 def propose_for_node(clone: Path, command: str) -> Proposal | None:
-    """None unless the command, or the script that it runs, starts one of these runners once."""
+    """None unless the command or its script starts one of these runners once, or hides one."""
     package = read_json_object(clone / "package.json") if (clone / "package.json").exists() else {}
     script = package.get("scripts", {}).get("test", "") if command in _MANAGERS else command
     calls = [
         (each, call) for each in (_NODE, _VITEST, _JEST) for call in each.call.finditer(script)
     ]
+    if not calls and command in _MANAGERS:
+        return _for_a_hidden_runner(package, command)
     if len(calls) != 1:
         return None
     [(runner, call)] = calls
@@ -80,6 +82,16 @@ def propose_for_node(clone: Path, command: str) -> Proposal | None:
     only = _without_paths(script, call, with_arguments, tool)
     files = only and _line(variables, only, options, runner.files)
     return Proposal(test, files, missing=missing)
+
+
+def _for_a_hidden_runner(package: dict[str, Any], command: str) -> Proposal | None:
+    """For a script such as `run-s lint unit`, which may not pass options on to the runner."""
+    _, tool = _MANAGERS[command]
+    for name, call in (("vitest", "vitest run"), ("jest", "jest")):
+        if name in package.get("devDependencies", {}):
+            missing = f"make test_command start {name} itself, as in `{tool} {call}`"
+            return Proposal(command, missing=missing)
+    return None
 
 
 def _what_is_missing(
