@@ -89,6 +89,9 @@ def test_every_javascript_suffix_is_read(suffix):
         pytest.param("a.js", "a=1+2;" * 200, id="minified"),
         pytest.param("a.py", "x = 1\n" + "#\n" * (MAX_FILE_BYTES // 2), id="large"),
         ("a.rb", "x = 1 + 2\n"),
+        ("src/parse.bench.ts", "run(1 + 2);\n"),
+        ("benchmarks/parse.py", "run(1 + 2)\n"),
+        ("core/benches/parse.rs", "fn f() { g(1 + 2); }\n"),
     ],
 )
 def test_what_no_test_should_hold_gets_no_mutant(path, text):

@@ -15,6 +15,7 @@ _GENERATED_PATH = re.compile(
     r"(^|/)(vendor|node_modules|__generated__)/"
     r"|(\.min\.[cm]?js|\.pb\.go|_pb2(_grpc)?\.py|[._]generated\.\w+)$"
 )
+_BENCHMARK_PATH = re.compile(r"^bench(marks?)?/|(^|/)benches/|\.bench(mark)?\.\w+$")
 _GENERATED_HEADER = re.compile(
     r"(?im)^[ \t]*(#|//|/?\*|\"\"\").*"
     r"(@generated|do not edit|(auto-?|automatically |code )generated\b)"
@@ -56,6 +57,10 @@ def is_generated(path: str, text: str) -> bool:
     header = "\n".join(line[:200] for line in lines[:10])
     is_minified = len(text) > _MAX_MEAN_LINE_LENGTH * len(lines)
     return is_minified or bool(_GENERATED_PATH.search(path) or _GENERATED_HEADER.search(header))
+
+
+def is_benchmark(path: str) -> bool:
+    return bool(_BENCHMARK_PATH.search(path))
 
 
 def inline_tests(node: Node, file: ParsedFile) -> list[Node]:

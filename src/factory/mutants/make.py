@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from random import Random
 
 from factory.mutants.edits import Edit, edits
-from factory.mutants.ignored import is_generated
+from factory.mutants.ignored import is_benchmark, is_generated
 from factory.mutants.source import ChangedSource
 from factory.mutants.syntax import ParsedFile, parse
 
@@ -57,7 +57,7 @@ def make_mutants(sources: Sequence[ChangedSource], seed: str) -> Iterator[Mutant
 
 
 def _candidates(source: ChangedSource) -> Iterator[_Candidate]:
-    if not source.added or is_generated(source.path, source.after):
+    if not source.added or is_benchmark(source.path) or is_generated(source.path, source.after):
         return
     file = parse(source.path, source.after)
     if file is None:
