@@ -102,6 +102,11 @@ def test_a_logarithm_and_a_list_named_log_are_not_logging():
     assert mutated_lines("a.js", "log.push(Math.log(2));\n") == {"{}", "log.push(Math.log(3));"}
 
 
+def test_an_operator_that_is_a_word_is_quoted():
+    changes = {mutant.change for mutant in mutants_of("a.py", "x = a is not b\n")}
+    assert '"is not" becomes "is"' in changes
+
+
 def test_a_loop_counter_is_left_alone():
     text = "def f(n):\n    while n > 0:\n        n -= 1\n"
     assert {mutant.line for mutant in mutants_of("a.py", text)} == {2}

@@ -130,7 +130,8 @@ def _flip_operator(place: Place, file: ParsedFile) -> Iterator[Edit]:
         if old == "in" and file.language is not PYTHON:
             continue
         if new is not None:
-            yield _replace(operator, new, f"{old} becomes {new}")
+            quote = '"' if old[0].isalpha() else ""  # or it would read: is not becomes is
+            yield _replace(operator, new, f"{quote}{old}{quote} becomes {quote}{new}{quote}")
 
 
 def _negate_condition(node: Node, file: ParsedFile) -> Iterator[Edit]:
