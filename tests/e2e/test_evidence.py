@@ -1,5 +1,7 @@
 """What the checks cost, how the settings bound them, and flaky tests."""
 
+import re
+
 import pytest
 
 from tests.harness import UserMachine
@@ -78,6 +80,17 @@ def test_weak_tests_in_the_last_round_do_not_block(python_project):
     pull = deliver(python_project, LAZY)
 
     assert WEAK in pull.body and not pull.draft
+
+
+def test_of_a_moved_file_only_the_new_lines_get_mutants(python_project):
+    untested = "".join(f"def old_{n}(a):\n    return a + {n}\n" for n in range(10))
+    python_project.fake_github.commit("main", {"old.py": untested})
+    python_project.configure(mutants=12, max_rounds=1)
+    moves = "mv old.py new.py\n" + write("new.py", "def half(a):\n    return a / 2\n", ">>")
+
+    pull = deliver(python_project, moves + py_test("import new; assert new.half(0) == 0"))
+
+    assert set(re.findall(r"new\.py:(\d+)", pull.body)) == {"22"}
 
 
 def test_a_mutant_that_hangs_is_killed(python_project):

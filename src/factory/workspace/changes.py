@@ -10,7 +10,7 @@ from factory.workspace.git import Git
 _ABSENT = "000000"
 _LINK = "120000"
 _SUBMODULE = "160000"
-_HUNK_HEADER = re.compile(r"@@ -\S+ \+(?P<first_line>\d+)")
+_HUNK_HEADER = re.compile(r"@@ -\S+ \+(?P<first_line>\d+)(,(?P<length>\d+))?")
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,23 @@ class Change:
                 added[path].append((number, line[1:]))
                 number += 1
         return dict(added)
+
+    @property
+    def moved(self) -> dict[str, str]:
+        """The old path of each file that was moved, by its new path."""
+        fields = self._diff("-z", "--name-status", "--find-renames", "--diff-filter=R").split("\0")
+        return dict(zip(fields[2::3], fields[1::3], strict=True))
+
+    def lines_added_in_move(self, old_path: str, new_path: str) -> list[int]:
+        """The numbers of the lines that a moved file has gained."""
+        options = ("--no-ext-diff", "--no-textconv", "--no-color", "--text", "--unified=0")
+        patch = self.git("diff", *options, f"{self.old}:{old_path}", f"{self.new}:{new_path}")
+        numbers: list[int] = []
+        for line in patch.split("\n"):
+            if hunk := _HUNK_HEADER.match(line):
+                first = int(hunk["first_line"])
+                numbers += range(first, first + int(hunk["length"] or 1))
+        return numbers
 
     def patch(self) -> str:
         """Returns the diff for a reviewer to read, in which a rename is shown as a rename."""

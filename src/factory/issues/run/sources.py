@@ -34,13 +34,17 @@ class ChangedSources:
 def changed_sources(context: StepContext) -> ChangedSources:
     change = context.change
     added = change.added_lines
+    moved = change.moved
     test_paths = changed_test_paths(context)
     other_paths = [path for path in change.paths if path not in test_paths]
 
     def read(path: str) -> ChangedSource:
         before = context.store.read(change.old, path)
         after = context.store.read(change.new, path)
-        return ChangedSource(path, before, after, frozenset(n for n, _ in added.get(path, [])))
+        numbers = [number for number, _ in added.get(path, [])]
+        if path in moved:  # its old lines are not this change's to test
+            numbers = change.lines_added_in_move(moved[path], path)
+        return ChangedSource(path, before, after, frozenset(numbers))
 
     return ChangedSources(
         code=[read(path) for path in other_paths[:_MOST_FILES]],
