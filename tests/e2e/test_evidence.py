@@ -80,6 +80,8 @@ def test_weak_tests_in_the_last_round_do_not_block(python_project):
     pull = deliver(python_project, LAZY)
 
     assert WEAK in pull.body and not pull.draft
+    advice = " ".join(python_project.loop("report").stdout.split())
+    assert "Its evidence is weak: 0 of 4 mutants killed. Read the diff" in advice
 
 
 def test_of_a_moved_file_only_the_new_lines_get_mutants(python_project):

@@ -255,8 +255,12 @@ class IssueSummary:
     def draft_reason(self) -> str:
         if not self.was_delivered_as_draft:
             return "it is marked as one on GitHub"
-        faults = [found.summary for found in self.evidence if found.is_good is False]
-        return "; ".join(faults) or "it changes the test runner's settings, which may hide tests"
+        return self.faults or "it changes the test runner's settings, which may hide tests"
+
+    @property
+    def faults(self) -> str:
+        """What the loop's checks found against the change. Empty if nothing."""
+        return "; ".join(found.summary for found in self.evidence if found.is_good is False)
 
     @property
     def was_delivered_as_draft(self) -> bool:

@@ -165,6 +165,8 @@ def pull_item(paths: Paths, pull: OpenPull, status: Status) -> ActionItem:
         sentences.insert(0, _ended(pull.issue.title))
         if pull.issue.was_delivered_as_draft:  # some repos cannot have drafts
             sentences.append(f"The loop meant it as a draft: {pull.issue.draft_reason}.")
+        elif faults := pull.issue.faults:
+            sentences.append(f"Its evidence is weak: {faults}.")
         after = f" after {_refs(pull.after)}" if pull.after else ""
         if pull.unfinished_checks:
             after += ", once its checks have passed"
