@@ -65,6 +65,16 @@ def test_with_report_no_check_adds_a_round_or_a_draft(python_project):
     assert python_project.steps(1) == ["plan", "build", "review"]
 
 
+def test_the_builder_and_the_pull_request_are_told_why_a_new_test_is_skipped(python_project):
+    python_project.configure(mutants=0)
+    mark = "@pytest.mark.skip(reason='Run make locales')\n"
+
+    pull = deliver(python_project, GOOD + py_test("pass", "tests/test_later.py", above=mark))
+
+    assert "The runner says: `Run make locales`." in pull.body
+    assert "The runner says: `Run make locales`." in python_project.prompt("1-build-2")
+
+
 def test_with_proof_off_nothing_is_repeated_or_mutated(python_project):
     python_project.configure(proof="off")
 

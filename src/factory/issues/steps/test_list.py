@@ -1,5 +1,7 @@
 """Compares which tests ran on the candidate with which ran on the base. It runs none itself."""
 
+from collections.abc import Iterable
+
 from factory.issues.run import suite
 from factory.issues.run.context import StepContext
 from factory.issues.run.model import Finding, FindingKind, Record, Run
@@ -10,6 +12,7 @@ from factory.text.plain import count, one_line
 from factory.text.templates import code_list
 
 _MOST_OF_A_KIND = 100
+_LONGEST_REASON = 200
 _WORDS: dict[FindingKind, str] = {
     "skipped": "new, but skipped or expected to fail",
     "never-ran": "new, but never run by the whole suite",
@@ -34,7 +37,16 @@ def test_list(context: StepContext) -> Record:
         "gone": changes.gone,
         "newly-skipped": changes.newly_skipped,
     }
-    findings = [Finding(kind, name) for kind in names for name in names[kind][:_MOST_OF_A_KIND]]
+    reasons = {
+        case.id: one_line(case.message, _LONGEST_REASON)
+        for case in report.cases
+        if case.outcome == "skipped"
+    }
+    findings = [
+        Finding(kind, name, detail=reasons.get(name, ""))
+        for kind in names
+        for name in names[kind][:_MOST_OF_A_KIND]
+    ]
     if not findings:
         ran = sum(case.outcome == "passed" for case in report.cases)
         return context.record(TestListResult.OK, f"{count(ran, 'test')} ran and passed")
@@ -44,7 +56,15 @@ def test_list(context: StepContext) -> Record:
         result = TestListResult.NOT_RUN
     text = "\n".join(f"{one_line(each.subject)}: {_WORDS[each.kind]}" for each in findings)
     context.log("PROOF", f"round {context.round}: not every test runs: {text[:300]}")
+    if why := _why_skipped(findings):
+        text += f"\n{why}"
     return context.record(result, text, findings=findings)
+
+
+def _why_skipped(findings: Iterable[Finding]) -> str:
+    """The runner's reasons, which often name what `setup_command` lacks. Empty if it gave none."""
+    reasons = list(dict.fromkeys(finding.detail for finding in findings if finding.detail))
+    return f"The runner says: {code_list(reasons, 3)}." if reasons else ""
 
 
 def _evidence(record: Record, run: Run) -> Evidence:
@@ -56,7 +76,7 @@ def _evidence(record: Record, run: Run) -> Evidence:
     found = {words: record.subjects(kind) for kind, words in _WORDS.items() if record.found(kind)}
     summary = "; ".join(f"{words}: {', '.join(names[:3])}" for words, names in found.items())
     listed = "; ".join(f"{code_list(names, 10)}: {words}" for words, names in found.items())
-    warning = f"**Not every test runs.** {listed}."
+    warning = f"**Not every test runs.** {listed}. {_why_skipped(record.findings)}".rstrip()
     if run.rules.requires_proof:
         return Evidence(False, summary, draft_reason=warning)
     return Evidence(False, summary, to_check=warning)
