@@ -1,5 +1,7 @@
 """What the checks cost, how the settings bound them, and flaky tests."""
 
+import re
+
 import pytest
 
 from tests.harness import UserMachine
@@ -63,6 +65,16 @@ def test_with_report_no_check_adds_a_round_or_a_draft(python_project):
     assert python_project.steps(1) == ["plan", "build", "review"]
 
 
+def test_the_builder_and_the_pull_request_are_told_why_a_new_test_is_skipped(python_project):
+    python_project.configure(mutants=0)
+    mark = "@pytest.mark.skip(reason='Run make locales')\n"
+
+    pull = deliver(python_project, GOOD + py_test("pass", "tests/test_later.py", above=mark))
+
+    assert "The runner says: `Run make locales`." in pull.body
+    assert "The runner says: `Run make locales`." in python_project.prompt("1-build-2")
+
+
 def test_with_proof_off_nothing_is_repeated_or_mutated(python_project):
     python_project.configure(proof="off")
 
@@ -78,6 +90,19 @@ def test_weak_tests_in_the_last_round_do_not_block(python_project):
     pull = deliver(python_project, LAZY)
 
     assert WEAK in pull.body and not pull.draft
+    advice = " ".join(python_project.loop("report").stdout.split())
+    assert "Its evidence is weak: 0 of 4 mutants killed. Read the diff" in advice
+
+
+def test_of_a_moved_file_only_the_new_lines_get_mutants(python_project):
+    untested = "".join(f"def old_{n}(a):\n    return a + {n}\n" for n in range(10))
+    python_project.fake_github.commit("main", {"old.py": untested})
+    python_project.configure(mutants=12, max_rounds=1)
+    moves = "mv old.py new.py\n" + write("new.py", "def half(a):\n    return a / 2\n", ">>")
+
+    pull = deliver(python_project, moves + py_test("import new; assert new.half(0) == 0"))
+
+    assert set(re.findall(r"new\.py:(\d+)", pull.body)) == {"22"}
 
 
 def test_a_mutant_that_hangs_is_killed(python_project):

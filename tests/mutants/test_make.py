@@ -89,6 +89,9 @@ def test_every_javascript_suffix_is_read(suffix):
         pytest.param("a.js", "a=1+2;" * 200, id="minified"),
         pytest.param("a.py", "x = 1\n" + "#\n" * (MAX_FILE_BYTES // 2), id="large"),
         ("a.rb", "x = 1 + 2\n"),
+        ("src/parse.bench.ts", "run(1 + 2);\n"),
+        ("benchmarks/parse.py", "run(1 + 2)\n"),
+        ("core/benches/parse.rs", "fn f() { g(1 + 2); }\n"),
     ],
 )
 def test_what_no_test_should_hold_gets_no_mutant(path, text):
@@ -97,6 +100,11 @@ def test_what_no_test_should_hold_gets_no_mutant(path, text):
 
 def test_a_logarithm_and_a_list_named_log_are_not_logging():
     assert mutated_lines("a.js", "log.push(Math.log(2));\n") == {"{}", "log.push(Math.log(3));"}
+
+
+def test_an_operator_that_is_a_word_is_quoted():
+    changes = {mutant.change for mutant in mutants_of("a.py", "x = a is not b\n")}
+    assert '"is not" becomes "is"' in changes
 
 
 def test_a_loop_counter_is_left_alone():

@@ -35,14 +35,17 @@ class ChangedSources:
 def changed_sources(context: StepContext) -> ChangedSources:
     change = context.change
     added = change.added_lines
+    moved = change.moved
     test_paths = set(changed_test_paths(context))
     tests = [file for file in change.files if file.path in test_paths]
     others = [file for file in change.files if file.path not in test_paths]
 
     def read(file: ChangedFile) -> ChangedSource:
         before, after = change.texts(file)
-        lines = frozenset(number for number, _ in added.get(file.path, []))
-        return ChangedSource(file.path, before or "", after or "", lines)
+        numbers = [number for number, _ in added.get(file.path, [])]
+        if file.path in moved:  # its old lines are not this change's to test
+            numbers = change.lines_added_in_move(moved[file.path], file.path)
+        return ChangedSource(file.path, before or "", after or "", frozenset(numbers))
 
     return ChangedSources(
         code=[read(file) for file in others[:_MOST_FILES]],
