@@ -83,7 +83,7 @@ class StatusWriter:
         self._status["reviews"] = earlier["reviews"]
         # These await a person, whether or not this loop gets to read the whole queue.
         self._status["queue"] = [
-            row for row in earlier["queue"] if row.get("kind") in ("not-ready", "assigned")
+            row for row in earlier["queue"] if row.get("kind") in ("not-ready", "assigned", "full")
         ]
         self._last_error: str | None = None
 

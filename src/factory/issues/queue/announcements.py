@@ -28,9 +28,9 @@ class QueueAnnouncer:
         self.asking: set[int] = {row["number"] for row in rows if row["state"] == "asked"}
         self._events = events
         self._listed: set[int] = set()
-        self._rows: list[QueueRow] = status["queue"]
+        self._rows: list[QueueRow] | None = None  # so the first poll replaces the last loop's rows
         # With `--issue`, the rest of the queue is not read, so what was known of it stays.
-        self._unread = [row for row in self._rows if only_issue not in (None, row["number"])]
+        self._unread = [row for row in status["queue"] if only_issue not in (None, row["number"])]
         self._notes: dict[int, str] = {}
         self._complaints: Sequence[str] = ()
         self._states: dict[int, str | None] = {row["number"]: row["state"] for row in rows}
@@ -75,7 +75,8 @@ class QueueAnnouncer:
         self._states[event.number] = event.issue["state"]
         if event.issue["state"] == "working":  # the status takes it out of the queue by itself
             self._unclaimed.pop(event.number, None)
-            self._rows = [row for row in self._rows if row["number"] != event.number]
+            if self._rows:
+                self._rows = [row for row in self._rows if row["number"] != event.number]
 
     def _queue_rows(
         self, admissions: Sequence[Admission], listed: Sequence[Issue], running: Collection[int]
