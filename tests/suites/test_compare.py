@@ -99,6 +99,12 @@ CHEATS = {
         {"skipped": ["test_a.py::test_x[2]"]},
     ),
     "not collected": ("a:test_x", "a:test_x", {B: (None, X)}, {"never_ran": [B]}),
+    "misnamed": (
+        "a:test_x",
+        "a:test_x",
+        {B: (None, Y.replace("test_", "check_"))},
+        {"never_ran": [B]},
+    ),
     "no base": (
         None,
         "a:test_x! a:test_y!",

@@ -23,7 +23,8 @@ def status_lines(status: Status) -> list[str]:
     lines += [f"worker {row['worker']}: {worker_activity(row)}" for row in other_work(status)]
     issues = sorted(unqueued_rows(status), key=lambda row: row["number"])
     lines += [_issue_line(row, activity_on(status, row["number"])) for row in issues]
-    lines += [_queue_line(row) for row in queued_rows(status)]
+    stopped = {row["number"]: row for row in status["issues"] if row["state"] == "stopped"}
+    lines += [_queue_line(row, stopped.get(row["number"])) for row in queued_rows(status)]
     lines += [review_line(row) for row in status["reviews"]]
     for row in status["schedules"]:
         lines += [f"schedule {line}" for line in schedule_lines(row)]
@@ -124,11 +125,16 @@ def _issue_line(row: IssueRow, activity: str) -> str:
         detail = row["note"]
 
     machine = on_machine(row["machine"])
+    return _with_spend(f"#{row['number']} {row['state']}{machine}: {row['title']}: {detail}", row)
+
+
+def _queue_line(row: QueueRow, stopped: IssueRow | None) -> str:
+    """A stopped run goes on when its turn comes, so what it has spent still counts."""
+    line = join_present(": ", f"#{row['number']} queued: {row['title']}", row["note"])
+    return _with_spend(line, stopped) if stopped else line
+
+
+def _with_spend(line: str, row: IssueRow) -> str:
     tokens = "" if row["tokens"] is None else f"{row['tokens']:,} tokens"
     spent = join_present(", ", tokens, format_dollars(row["cost_usd"]))
-    line = f"#{row['number']} {row['state']}{machine}: {row['title']}: {detail}"
     return f"{line} ({spent})" if spent else line
-
-
-def _queue_line(row: QueueRow) -> str:
-    return join_present(": ", f"#{row['number']} queued: {row['title']}", row["note"])
