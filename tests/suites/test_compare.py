@@ -99,6 +99,7 @@ CHEATS = {
         {"skipped": ["test_a.py::test_x[2]"]},
     ),
     "not collected": ("a:test_x", "a:test_x", {B: (None, X)}, {"never_ran": [B]}),
+    "only imports": ("a:test_x", "a:test_x", {B: (None, "import calc\n")}, {"never_ran": [B]}),
     "misnamed": (
         "a:test_x",
         "a:test_x",

@@ -274,9 +274,9 @@ def _is_renamed(path: str, sources: _Sources) -> bool:
 
 
 def _is_an_unused_python_file(path: str, sources: _Sources) -> bool:
-    """True if it asserts outside any test, and is no other changed file's helper or new name."""
-    text = sources.texts[path][1] or ""
-    if language_of(path) != "py" or sources.after[path] or "assert" not in text:
+    """True if it has no test or fixture, and is no other changed file's helper or new name."""
+    text = sources.texts[path][1]
+    if language_of(path) != "py" or sources.after[path] or not text or "fixture" in text:
         return False
     module = path.rpartition("/")[2].rpartition(".")[0]
     others = [texts for other, texts in sources.texts.items() if other != path]
