@@ -27,7 +27,8 @@ def report(
     project: Project = None,
 ) -> None:
     """The morning page: what needs you, pull requests, blocks and spend. It needs no network."""
-    # The process is short, and walking all that it imports for garbage would add a tenth to it.
+    # The process is short, and walking all that it imports for garbage would add a fifth to it.
+    gc.disable()
     atexit.register(gc.freeze)
     from factory.ui import report_pages as pages
     from factory.ui.report import Report

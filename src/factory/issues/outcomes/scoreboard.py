@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from statistics import median
 
 from factory.config.paths import Paths
@@ -12,6 +11,7 @@ from factory.issues.outcomes.ends import PullEnds
 from factory.issues.outcomes.tally import IssueTally, Tally, moment, tally_issue
 from factory.issues.run.journal import read_runs
 from factory.model.usage import Usage
+from factory.state.files import issue_files
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,10 @@ def read_scoreboard(paths: Paths, since: datetime, most: int | None = None) -> S
 
     With `most`, only that many of the latest ones are read.
     """
-    folders = {folder: _last_change(folder) for folder in paths.state.glob("issue-*")}
-    recent = [folder for folder, changed in folders.items() if changed >= since.timestamp()]
-    recent.sort(key=folders.__getitem__, reverse=True)
+    # Each step and each end replaces or deletes a file in the folder, which moves its time.
+    changed_at = dict(issue_files(paths, "."))
+    recent = [number for number, at in changed_at.items() if at >= since.timestamp()]
+    recent.sort(key=changed_at.__getitem__, reverse=True)
     issues = list(_tallies(paths, recent[:most], since.timestamp()))
     by_builder = defaultdict(list)
     by_type = defaultdict(list)
@@ -70,25 +71,14 @@ def read_scoreboard(paths: Paths, since: datetime, most: int | None = None) -> S
     return Scoreboard(total, _scores(by_builder), _scores(by_type), is_cut)
 
 
-def _tallies(paths: Paths, folders: Sequence[Path], since: float) -> Iterator[IssueTally]:
+def _tallies(paths: Paths, numbers: Sequence[int], since: float) -> Iterator[IssueTally]:
     pull_ends = PullEnds(paths)
-    for folder in folders:
-        number = folder.name.removeprefix("issue-")
-        if not number.isdecimal():
-            continue
-        runs = read_runs(paths, int(number))
-        ends = pull_ends.of(int(number), runs)
+    for number in numbers:
+        runs = read_runs(paths, number)
+        ends = pull_ends.of(number, runs)
         times = [run.records[-1].at for run in runs if run.records]
         if times and any((moment(at) or 0) >= since for at in [*times, *(end.at for end in ends)]):
             yield tally_issue(runs, ends)
-
-
-def _last_change(folder: Path) -> float:
-    """Each step and each end replaces or deletes a file in it, which moves the folder's time."""
-    try:
-        return folder.stat().st_mtime
-    except OSError:
-        return 0
 
 
 def _scores(groups: Mapping[str, Sequence[Tally]]) -> list[Score]:
