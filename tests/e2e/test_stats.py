@@ -47,10 +47,12 @@ def test_the_local_trackers_merge_counts_with_no_loop_running(user_machine):
     user_machine.drain()
     names = ("delivered", "merged", "merged_untouched")
     assert builders(user_machine, *names) == {"command": (1, 0, 0)}
+    assert "Merge the work on #1" in user_machine.loop("report").stdout
 
     git(user_machine.root, "merge", "--squash", "loop/issue-1")
     git(user_machine.root, "commit", "-m", "Take it")
     assert builders(user_machine, *names) == {"command": (1, 1, 1)}
+    assert "Merge the work on #1" not in user_machine.loop("report").stdout
 
 
 def test_the_first_releases_state(user_machine, fake_github):

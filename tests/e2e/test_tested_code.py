@@ -58,6 +58,10 @@ def test_run_refuses_an_editable_install_of_the_clone(user_machine, editable):
     assert not list(user_machine.home.glob(".loop-factory/doctor-*"))
 
 
+def test_rehearse_refuses_it_too(user_machine, editable):
+    assert f"{user_machine.root}/src/calc.py" in user_machine.refusal("rehearse")
+
+
 @pytest.mark.parametrize(
     ("settings", "level"),
     [
